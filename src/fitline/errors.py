@@ -1,0 +1,88 @@
+"""The one error that users see, and the helpers that word its messages."""
+
+import difflib
+import numbers
+import re
+from collections.abc import Iterable, Sequence
+
+# Control characters, and the marks that reverse the direction of the text after them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class FitlineError(ValueError):
+    """Bad input, a bad option, or a fit that cannot be made. The message says what to do."""
+
+
+def printable(text: str) -> str:
+    r"""Spell out control characters, so that a user's text cannot steer a terminal.
+
+    >>> print(printable("a\nb"))
+    a\nb
+    """
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def shorten(text: str, width: int = 60) -> str:
+    """Printable text of at most `width` characters."""
+    text = printable(text[: width + 1])
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def quote(value: object) -> str:
+    """A user's name or value, as a message shows it."""
+    return f"'{shorten(str(value))}'"
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """Quote the first few values and count the rest.
+
+    >>> listing("abcd", most=2)
+    "'a', 'b' and 2 more"
+    """
+    values = list(values)
+    shown = ", ".join(map(quote, values[:most]))
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def count(number: int, noun: str) -> str:
+    """A number with its noun: '1 row', '2,000 rows'."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def suggest(name: str, known: Sequence[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    near = difflib.get_close_matches(name, known, n=1)
+    return f"Did you mean {quote(near[0])}?" if near else f"The choices are {listing(known)}."
+
+
+def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    """Refuse an option that is not one of its choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise FitlineError(f"{name} must be one of {listing(choices)}, not {quote(value)}.")
+
+
+def require_whole(name: str, value: object, low: int, high: int) -> None:
+    """Refuse an option that is given but is not a whole number from `low` to `high`."""
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if value is not None and not (whole and low <= int(value) <= high):  # type: ignore[call-overload]
+        raise FitlineError(
+            f"{name} must be a whole number from {low:,} to {high:,}, not {quote(value)}."
+        )
+
+
+def require_within(name: str, value: object, low: float, high: float, ends: str = "()") -> None:
+    """Refuse an option that is given but lies outside an interval. `ends` says which are open."""
+    if value is None:
+        return
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        number = float(value)
+        if (
+            low < number < high
+            or (number, ends[0]) == (low, "[")
+            or (number, ends[1]) == (high, "]")
+        ):
+            return
+    wanted = f"{'at least' if ends[0] == '[' else 'above'} {low:g}"
+    if high != float("inf"):
+        wanted += f" and {'at most' if ends[1] == ']' else 'below'} {high:g}"
+    raise FitlineError(f"{name} must be a number {wanted}, not {quote(value)}.")

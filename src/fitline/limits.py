@@ -1,0 +1,15 @@
+"""Every stated limit. Input past one is refused before memory is spent on it."""
+
+DESIGN_COLUMNS = 6_000  # the solve holds a few square matrices of this order; levels count too
+FORMULA_LENGTH = 500_000  # characters
+FORMULA_NESTING = 50
+POLYNOMIAL_DEGREE = 30
+LINE_BYTES = 16 * 2**20
+GROUP_PRODUCTS = 50_000_000  # groups times the square of the number of columns
+EPOCHS = 10_000_000
+SGD_COLUMNS = 1_000
+FOLDS = 1_000
+
+# Weighted squares of such numbers, and their rounding errors, stay within float64's range.
+LARGEST_VALUE = 1e100
+LARGEST_WEIGHT = 1e50

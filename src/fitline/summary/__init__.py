@@ -1,0 +1,1 @@
+"""Pure numerics: blocks of rows go in, and small summaries that add come out."""

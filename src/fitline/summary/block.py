@@ -1,0 +1,109 @@
+"""A block of the design: the numbers of some rows, ready to be multiplied."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.summary.double import Double
+
+
+class Cell(NamedTuple):
+    """The name of a column that is zero outside one combination of levels."""
+
+    slot: int
+    levels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Indicators:
+    """A set of columns of which each row fills one: column `codes[i]` holds `values[i]`."""
+
+    cells: list[Cell]
+    codes: Integers
+    values: Double | None  # None stands for ones
+
+    def take(self, rows: Integers | slice) -> Indicators:
+        used, codes = renumber(self.codes[rows], len(self.cells))
+        values = None if self.values is None else self.values[rows]
+        return Indicators([self.cells[code] for code in used], codes, values)
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """The rows that were left out, and the gaps in each column."""
+
+    missing: int = 0
+    zero_weight: int = 0
+    gaps: dict[str, int] = field(default_factory=dict)
+
+    def __add__(self, other: Dropped) -> Dropped:
+        gaps = dict(Counter(self.gaps) + Counter(other.gaps))
+        return Dropped(self.missing + other.missing, self.zero_weight + other.zero_weight, gaps)
+
+
+class NeedsScreeningError(Exception):
+    """An unscreened block holds something that only the careful path can deal with."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows of the numeric predictors, then the responses, with indicator columns beside them.
+
+    A block is complete and finite unless it is `unscreened`. That is for users' own large
+    arrays, which the compiled loops check as they read them, to read them only once.
+    """
+
+    numbers: list[Floats]
+    rounding: Floats  # the relative precision of each numeric column as it came
+    lows: dict[int, Floats] = field(default_factory=dict)  # low parts of computed columns
+    indicators: list[Indicators] = field(default_factory=list)
+    watched: list[Floats] = field(default_factory=list)  # inputs of which only the range is kept
+    weights: Floats | None = None
+    dropped: Dropped = field(default_factory=Dropped)
+    large: bool = False  # part of a job that repays loading the compiled loops
+    unscreened: tuple[str, ...] = ()  # names of the numbers and the weights, for counting gaps
+    subset: Integers | None = None  # of an unscreened block, the rows that count
+
+    @property
+    def height(self) -> int:
+        return len(self.numbers[0] if self.subset is None else self.subset)
+
+    def take(self, rows: Integers) -> Block:
+        if self.unscreened:
+            return replace(self, subset=rows if self.subset is None else self.subset[rows])
+        return replace(
+            self,
+            numbers=[column[rows] for column in self.numbers],
+            lows={j: low[rows] for j, low in self.lows.items()},
+            indicators=[indicators.take(rows) for indicators in self.indicators],
+            watched=[column[rows] for column in self.watched],
+            weights=None if self.weights is None else self.weights[rows],
+            dropped=Dropped(),
+        )
+
+    def column(self, j: int) -> Double:
+        """Numeric column `j`, with its low part."""
+        column = Double.of(self.numbers[j])
+        return Double(column.hi, self.lows[j]) if j in self.lows else column
+
+    def stack(self, rows: Integers | slice = slice(None)) -> Floats:
+        """The constant and the numeric columns, one a row."""
+        chosen = [column[rows] for column in self.numbers]
+        stack = np.empty((1 + len(chosen), len(chosen[0])))
+        stack[0] = 1.0
+        for row, column in zip(stack[1:], chosen, strict=True):
+            row[:] = column
+        return stack
+
+
+def renumber(codes: Integers, size: int) -> tuple[Integers, Integers]:
+    """The codes in use, and each row's position among them."""
+    if size > 4 * len(codes) + 1024:
+        return np.unique(codes, return_inverse=True)
+    seen = np.bincount(codes, minlength=size) > 0
+    return np.flatnonzero(seen), codes if seen.all() else (np.cumsum(seen) - 1)[codes]

@@ -1,0 +1,103 @@
+"""Cross-products of indicator columns, summed by level and stored sparsely.
+
+They are sums about zero at full precision, so adding two sets needs no change of origin.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from fitline import limits
+from fitline.arrays import Integers
+from fitline.errors import FitlineError
+from fitline.summary.block import Block, Cell, renumber
+from fitline.summary.double import Double
+
+
+@dataclass(frozen=True)
+class LevelSums:
+    """Entries (rows[k], columns[k]) of the Gram matrix that involve an indicator column.
+
+    The `offset` numeric columns come first, then `cells`. Only the lower triangle is kept.
+    """
+
+    offset: int
+    cells: list[Cell]
+    rows: Integers
+    columns: Integers
+    values: Double
+
+    @staticmethod
+    def of(block: Block) -> LevelSums:
+        offset = 1 + len(block.numbers)
+        cells = [cell for indicators in block.indicators for cell in indicators.cells]
+        require_room(offset + len(cells))
+        starts = list(accumulate((len(s.cells) for s in block.indicators), initial=offset))
+        rows, columns, values = [np.empty(0, int)], [np.empty(0, int)], [Double.zeros(0)]
+        for i, left in enumerate(block.indicators):
+            weighted = _times(
+                left.values, None if block.weights is None else Double.of(block.weights)
+            )
+            size = len(left.cells)
+            for j in range(offset):
+                product = _times(weighted, block.column(j - 1) if j else None)
+                rows.append(starts[i] + np.arange(size))
+                columns.append(np.full(size, j))
+                values.append(_sum_by(product, left.codes, size))
+            for j, right in enumerate(block.indicators[: i + 1]):
+                width = len(right.cells)
+                pairs, codes = renumber(left.codes * width + right.codes, size * width)
+                rows.append(starts[i] + pairs // width)
+                columns.append(starts[j] + pairs % width)
+                values.append(_sum_by(_times(weighted, right.values), codes, len(pairs)))
+        return LevelSums(
+            offset, cells, np.concatenate(rows), np.concatenate(columns), Double.join(values)
+        )
+
+    def __add__(self, other: LevelSums) -> LevelSums:
+        if not other.cells:
+            return self
+        cells = list(dict.fromkeys(self.cells + other.cells))
+        size = self.offset + len(cells)
+        require_room(size)
+        index = {cell: self.offset + i for i, cell in enumerate(cells)}
+        moved = np.array([*range(self.offset), *(index[cell] for cell in other.cells)])
+        i, j = moved[other.rows], moved[other.columns]
+        keys = [self.rows * size + self.columns, np.maximum(i, j) * size + np.minimum(i, j)]
+        entries, places = np.unique(np.concatenate(keys), return_inverse=True)
+        mine, theirs = np.split(places, [len(self.rows)])
+        values = Double.zeros(len(entries))
+        values[mine] = self.values
+        values[theirs] = values[theirs] + other.values
+        return LevelSums(self.offset, cells, entries // size, entries % size, values)
+
+    def scatter(self, position: Integers, size: int) -> Double:
+        """A dense symmetric matrix with column k at `position[k]`, or left out if that is -1."""
+        i, j = position[self.rows], position[self.columns]
+        kept = (i >= 0) & (j >= 0)
+        dense = Double.zeros(size, size)
+        dense[i[kept], j[kept]] = dense[j[kept], i[kept]] = self.values[kept]
+        return dense
+
+
+def require_room(columns: int) -> None:
+    """Refuse a design past the limit, allowing for the constant and the response."""
+    if columns - 2 > limits.DESIGN_COLUMNS:
+        raise FitlineError(
+            f"The model needs {columns - 2:,} columns or more, counting one for each level of a "
+            f"category, and the limit is {limits.DESIGN_COLUMNS:,}. Leave out a term, or fit "
+            "the levels apart with --by."
+        )
+
+
+def _times(a: Double | None, b: Double | None) -> Double | None:
+    return b if a is None else a if b is None else a * b
+
+
+def _sum_by(values: Double | None, codes: Integers, size: int) -> Double:
+    if values is None:
+        return Double.of(np.bincount(codes, minlength=size))
+    return values.sum_by(codes, size)

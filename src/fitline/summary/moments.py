@@ -1,0 +1,127 @@
+"""The least-squares problem that a summary poses for chosen columns: what solvers start from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.summary.block import Cell
+from fitline.summary.double import Double
+from fitline.summary.gram import Gram
+from fitline.summary.summary import Summary
+
+# Spreadsheets save 15 digits, so a number from a file may be this far from the true one.
+FLOAT64_ROUNDING = 4e-15
+FLOAT32_ROUNDING = 1.2e-7
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The products of [1 X Y]. The constant is a term of the model only with `intercept`.
+
+    Without an intercept the origin is zero, since nothing could absorb a shift.
+    """
+
+    gram: Gram
+    rounding: Floats
+    intercept: bool
+    responses: int = 1
+
+    @staticmethod
+    def of(
+        summary: Summary, columns: Sequence[int | Cell], intercept: bool, responses: int = 1
+    ) -> Moments:
+        """Choose predictors: numeric columns by position (the first is 1), and cells by name."""
+        width = summary.levels.offset
+        if summary.levels.cells or len(columns) + responses + 1 != width:
+            gram, rounding = _gather(summary, [0, *columns, *range(width - responses, width)])
+        else:
+            gram, rounding = summary.gram, np.append(0.0, summary.rounding)
+        return Moments.posed(gram, rounding, intercept, responses)
+
+    @staticmethod
+    def posed(gram: Gram, rounding: Floats, intercept: bool, responses: int = 1) -> Moments:
+        if not intercept:
+            gram = gram.about(np.zeros_like(gram.origin))
+        return Moments(gram, rounding, intercept, responses)
+
+    @property
+    def terms(self) -> slice:
+        """The columns that have coefficients."""
+        return slice(0 if self.intercept else 1, -self.responses)
+
+    @property
+    def origin(self) -> Floats:
+        return self.gram.origin[..., self.terms]
+
+    @property
+    def weight(self) -> float:
+        return float(self.gram.weight)
+
+    @cached_property
+    def means(self) -> Floats:
+        """What to subtract from [X y] to leave the intercept out of the problem."""
+        return self.gram.means[1:] * self.intercept
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """The mean products of [X y] about `means`. A constant column's are exactly zero."""
+        products = self.gram.centred() if self.intercept else self.gram.products.hi[1:, 1:]
+        varies = products.diagonal() > (self.rounding * self.gram.norms)[1:] ** 2
+        return np.asarray(products * varies * varies[:, None] / self.weight)
+
+    @cached_property
+    def spreads(self) -> Floats:
+        """Each predictor's standard deviation, or 1 if it has none."""
+        variances = self.covariance.diagonal()[:-1]
+        return np.sqrt(np.where(variances > 0, variances, 1.0))
+
+    def standardised(self) -> tuple[Floats, Floats]:
+        """The covariances of the standardised predictors: with each other, and with y."""
+        scaled = self.covariance[:-1] / self.spreads[:, None]
+        return scaled[:, :-1] / self.spreads, scaled[:, -1]
+
+    def with_intercept(self, slopes: Floats) -> Floats:
+        """Coefficients from slopes (along the last axis), with the intercept that suits them."""
+        if not self.intercept:
+            return slopes
+        intercept = self.means[-1] - slopes @ self.means[:-1]
+        return np.concatenate([intercept[..., None], slopes], axis=-1)
+
+    def height_at_origin(self, coefficients: Floats) -> Floats:
+        """The fitted value at the origin, from which predictions lose no digits to offsets."""
+        if not self.intercept:
+            return np.zeros(coefficients.shape[:-1])
+        return ((Double.of(coefficients) * self.origin).sum() + coefficients[..., 0]).hi
+
+    def squared_error(self, coefficients: Floats) -> Floats:
+        """The weighted residual sum of squares for each row of coefficients."""
+        directions = np.zeros((len(coefficients), len(self.gram.origin)))
+        directions[:, self.terms] = -coefficients
+        directions[:, 0] = self.gram.origin[-1] - self.height_at_origin(coefficients)
+        directions[:, -1] = 1.0
+        return np.maximum((self.gram.times(directions) * directions).sum().hi, 0.0)
+
+
+def _gather(summary: Summary, columns: Sequence[int | Cell]) -> tuple[Gram, Floats]:
+    """The dense products of the given columns. A cell without rows is a column of zeros."""
+    levels, size = summary.levels, len(columns)
+    place = {column: k for k, column in enumerate(columns)}
+    position = np.array([place.get(key, -1) for key in (*range(levels.offset), *levels.cells)])
+    chosen = np.flatnonzero(position[: levels.offset] >= 0)
+    numeric = position[chosen]
+    cells = np.setdiff1d(np.arange(size), numeric)
+    origin, rounding = np.zeros(size), np.full(size, FLOAT64_ROUNDING)
+    origin[numeric] = summary.gram.origin[chosen]
+    rounding[numeric] = np.append(0.0, summary.rounding)[chosen]
+
+    products = levels.scatter(position, size)
+    products[numeric[:, None], numeric] = summary.gram.columns(chosen).products
+    across = products[cells[:, None], numeric] - products[cells, :1] * origin[numeric]
+    products[cells[:, None], numeric] = across
+    products[numeric[:, None], cells] = across.mT
+    return Gram(origin, products), rounding

@@ -1,0 +1,70 @@
+"""All that least squares needs to know of any number of rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.summary.block import Block, Dropped, NeedsScreeningError
+from fitline.summary.double import Double
+from fitline.summary.gram import Gram
+from fitline.summary.levels import LevelSums
+from fitline.summary.precision import multiply
+from fitline.summary.tiles import Census, Tiles
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Counts, ranges and cross-products. The sum of two is the summary of all their rows."""
+
+    n: int
+    log_weights: float  # Σ log w, for the likelihood
+    gram: Gram  # of the constant, the numeric predictors and the responses
+    levels: LevelSums
+    low: Floats  # of a block's numbers, then of what it watches
+    high: Floats
+    rounding: Floats
+    dropped: Dropped
+
+    @staticmethod
+    def of(block: Block) -> Summary:
+        levels = LevelSums.of(block)
+        gram, census = _products(block, levels)
+        low = np.append(census.low, [column.min(initial=np.inf) for column in block.watched])
+        high = np.append(census.high, [column.max(initial=-np.inf) for column in block.watched])
+        return Summary(
+            census.n, census.log_weights, gram, levels, low, high, block.rounding, census.dropped
+        )
+
+    def __add__(self, other: Summary) -> Summary:
+        if not (self.n and other.n):
+            return replace(self if self.n else other, dropped=self.dropped + other.dropped)
+        return Summary(
+            self.n + other.n,
+            self.log_weights + other.log_weights,
+            self.gram + other.gram,
+            self.levels + other.levels,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            np.maximum(self.rounding, other.rounding),
+            self.dropped + other.dropped,
+        )
+
+
+def _products(block: Block, levels: LevelSums) -> tuple[Gram, Census]:
+    if not block.height:
+        width, nothing = 1 + len(block.numbers), np.full(len(block.numbers), np.inf)
+        census = Census(0, 0.0, nothing, -nothing, block.dropped)
+        return Gram(np.zeros(width), Double.zeros(width, width)), census
+    if block.large and not block.lows:
+        from fitline.summary.compiled import CompiledTiles
+
+        try:
+            with np.errstate(all="ignore"):  # what overflows is refused before it is used
+                return multiply(CompiledTiles(block), block.height, levels)
+        except NeedsScreeningError:
+            if block.unscreened:
+                raise
+    return multiply(Tiles(block), block.height, levels)
