@@ -1,0 +1,62 @@
+"""Follow a descent: its true cost at each epoch, and its distance from the exact answer."""
+
+import numpy as np
+
+from fitline import progress
+from fitline.arrays import Floats
+from fitline.solvers.solution import Descent, Problem
+
+COST_FACTORS = {"half-mse": 0.5, "mse": 1.0}  # J is this multiple of the mean squared error
+CLOSE_ENOUGH = 1e-6  # the distance within which coefficients count as converged
+ITERATES_KEPT = 120
+
+
+class Course:
+    """The record of a descent from zero towards `optimum`."""
+
+    def __init__(self, problem: Problem, optimum: Floats, cost: str, planned: int | None) -> None:
+        self.moments, self.optimum, self.planned = problem.moments, optimum, planned
+        self.factor = COST_FACTORS[cost]
+        self.least_cost = self.factor * problem.least_mse
+        self.costs: list[Floats] = []
+        self.kept: dict[int, Floats] = {}
+        self.epochs = -1
+        # A coefficient of zero has no relative error, so each has a floor: a small part
+        # of the size at which its column would explain the whole response.
+        moments = problem.moments
+        response = np.sqrt(moments.covariance[-1, -1]) or abs(moments.means[-1]) or 1.0
+        floors = response / moments.spreads
+        if moments.intercept:
+            floors = np.append(response, floors)
+        self.yardstick = np.abs(optimum) + 1e-4 * floors
+        self.record(np.zeros((1, len(optimum))))
+
+    def excess(self, iterates: Floats) -> Floats:
+        """Cost above the minimum, as a quadratic in the error, which does not cancel."""
+        moments, errors = self.moments, iterates - self.optimum
+        slopes = errors[:, moments.intercept :]
+        spread = ((slopes @ moments.covariance[:-1, :-1]) * slopes).sum(1)
+        level = errors[:, 0] + slopes @ moments.means[:-1] if moments.intercept else 0.0
+        return np.asarray(self.factor * (np.maximum(spread, 0.0) + level**2))
+
+    def distance(self, iterates: Floats) -> Floats:
+        """The largest relative error among the coefficients."""
+        return np.asarray((np.abs(iterates - self.optimum) / self.yardstick).max(-1))
+
+    def record(self, iterates: Floats) -> None:
+        """Add the coefficients after each of some further epochs."""
+        self.costs.append(self.least_cost + self.excess(iterates))
+        epochs = self.epochs + 1 + np.arange(len(iterates))
+        # Keep an iterate whenever the epoch has grown by about 5%.
+        steps = np.floor(20 * np.log(np.append(self.epochs, epochs) + 1.5))
+        for k in np.flatnonzero(np.diff(steps)):
+            self.kept[int(epochs[k])] = iterates[k].copy()
+        self.epochs, self.last = int(epochs[-1]), iterates[-1].copy()
+        progress.report("epochs", self.epochs, self.planned)
+
+    def descent(self, converged: bool, rate: float, momentum: float) -> Descent:
+        kept = self.kept | {self.epochs: self.last}
+        shown = np.unique(np.linspace(0, len(kept) - 1, ITERATES_KEPT).round().astype(int))
+        epochs, iterates = np.array(list(kept))[shown], np.array(list(kept.values()))[shown]
+        history = np.concatenate(self.costs)
+        return Descent(history, self.least_cost, converged, rate, momentum, epochs, iterates)

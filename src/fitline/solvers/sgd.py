@@ -1,0 +1,174 @@
+"""Stochastic and mini-batch gradient descent, over the real rows.
+
+    update   θ ← θ − rate · mean of (xᵀθ − y) x over a batch of rows
+
+The rows are read once into a spool, from which each epoch draws them in a fresh order.
+The summary gives the true cost after each epoch, at no charge.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fitline import limits
+from fitline.arrays import Floats, Integers
+from fitline.errors import FitlineError, count, require_choice, require_whole, require_within
+from fitline.solvers.course import CLOSE_ENOUGH, COST_FACTORS, Course
+from fitline.solvers.solution import Problem, Solution
+from fitline.solvers.spool import Spool
+
+STOP_WITHIN = 1e-4  # an open-ended run stops this close to the least cost, relatively
+MOST_EPOCHS = 1_000
+UPDATES_PER_RUN = 1e9  # an open-ended run on very many rows gets fewer epochs
+COMPILE_FROM = 100_000  # numbers in an epoch
+
+
+def step_through(
+    rows: Floats, order: Integers, theta: Floats, rate: float, batch: int, damping: float
+) -> None:
+    """Update θ in place from each batch of rows [x, y], taken in the given order.
+
+    With `damping` 1, a row's step is the implicit one, which cannot overshoot that row
+    however far out it lies.
+    """
+    size = len(theta)
+    step = np.zeros(size)
+    for start in range(0, len(order), batch):
+        stop = min(start + batch, len(order))
+        share = rate / (stop - start)
+        for k in range(start, stop):
+            row = rows[order[k]]
+            error, length = -row[size], 0.0
+            for j in range(size):
+                error += row[j] * theta[j]
+                length += row[j] * row[j]
+            error *= share / (1 + damping * share * length)
+            for j in range(size):
+                step[j] += error * row[j]
+        for j in range(size):
+            theta[j] -= step[j]
+            step[j] = 0.0
+
+
+@functools.cache
+def _compiled() -> Callable[..., Any]:
+    from numba import njit
+
+    return njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})(step_through)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class SGD:
+    """Descend from zero, one batch of shuffled rows at a time.
+
+    With a `learning_rate` this is the textbook's algorithm on the raw features. Without
+    one it decorrelates the features and lowers its own rate as progress slows. It runs for
+    `epochs`, or else until the cost is within 0.01% of the minimum.
+
+    >>> import fitline
+    >>> model = fitline.fit_arrays([1, 2, 3, 4], [3, 5, 6, 9], solver=SGD(seed=1))
+    >>> round(model.coefficients["x"], 1)
+    1.9
+    """
+
+    learning_rate: float | None = None
+    epochs: int | None = None
+    batch_size: int = 1
+    seed: int = 0
+    cost: str = "half-mse"
+
+    title: ClassVar[str] = "stochastic gradient descent"
+
+    def __post_init__(self) -> None:
+        require_within("The learning rate", self.learning_rate, 0, math.inf)
+        require_whole("The number of epochs", self.epochs, 0, limits.EPOCHS)
+        require_whole("The batch size", self.batch_size, 1, 2**31)
+        require_whole("The seed", self.seed, 0, 2**63 - 1)
+        require_choice("The cost", self.cost, list(COST_FACTORS))
+
+    def solve(self, problem: Problem) -> Solution:
+        if problem.rows is None:
+            raise FitlineError("Stochastic descent needs the rows, and only a summary is at hand.")
+        size = len(problem.exact.aliased)
+        if size > limits.SGD_COLUMNS:
+            raise FitlineError(
+                f"Stochastic descent takes up to {limits.SGD_COLUMNS:,} columns, and this model "
+                f"has {size:,}. Use the exact method or batch descent."
+            )
+        to_features, to_coefficients, offset = self._features(problem)
+        course = Course(problem, problem.exact.coefficients[0], self.cost, self.epochs)
+        with Spool(size + 1) as spool, np.errstate(all="ignore"):
+            for rows in problem.rows(to_features):
+                spool.append(rows)
+            rate = self._run(problem, spool, course, lambda theta: to_coefficients @ theta + offset)
+
+        excess = float(course.excess(course.last[None])[0])
+        converged = bool(course.distance(course.last) <= CLOSE_ENOUGH)
+        shares = self.learning_rate is not None and bool(problem.exact.aliased.any())
+        gap = f"{100 * excess / course.least_cost:.2g}%" if course.least_cost else f"{excess:.2g}"
+        note = (
+            f"After {count(course.epochs, 'epoch')} the cost is {gap} above its minimum of "
+            f"{course.least_cost:.9g}. Stochastic descent comes near the exact answer but does "
+            "not settle on it."
+        )
+        return Solution(
+            course.last,
+            is_least_squares=converged and not shares,
+            keeps_aliased=shares,
+            descent=course.descent(converged, rate, 0.0),
+            notes=() if converged else (note,),
+        )
+
+    def _features(self, problem: Problem) -> tuple[Floats, Floats, Floats]:
+        """The map from rows to features and response, and the affine map from θ back."""
+        moments, size = problem.moments, len(problem.exact.aliased)
+        to_features, offset = np.eye(size + 1), np.zeros(size)
+        if self.learning_rate is not None:
+            if moments.intercept:  # undo the shift to the origin
+                to_features[0, 1:] = moments.gram.origin[1:]
+            return to_features, np.eye(size), offset
+        # Orthonormal features, and a response about its mean: every direction learns alike.
+        to_features[:size, :size] = problem.exact.basis
+        if moments.intercept:
+            offset[0] = moments.means[-1]
+            to_features[0, -1] = moments.gram.origin[-1] - offset[0]
+        return to_features, problem.exact.root, offset
+
+    def _run(
+        self, problem: Problem, spool: Spool, course: Course, convert: Callable[[Floats], Floats]
+    ) -> float:
+        n, theta, automatic = spool.height, np.zeros(spool.width - 1), self.learning_rate is None
+        batch = min(self.batch_size, n)
+        if self.learning_rate is None:
+            # An epoch then shrinks the error by up to e⁸, and one step never overshoots.
+            rate = min(8.0 * batch, n / (1 + len(theta) / batch))
+        else:  # the rows carry √w, so this brings the weights to a mean of one
+            rate = self.learning_rate * 2 * course.factor * n / problem.moments.weight
+        budget = self.epochs
+        if budget is None:
+            budget = int(np.clip(UPDATES_PER_RUN / (n * spool.width), 20, MOST_EPOCHS))
+        large = n * spool.width * (1 if self.epochs is None else max(1, budget // 10))
+        update = _compiled() if large >= COMPILE_FROM else step_through
+        random, start = np.random.default_rng(self.seed), float(course.costs[0][0])
+        excess, spread = math.inf, course.factor * problem.moments.covariance[-1, -1]
+        while course.epochs < budget:
+            for rows, order in spool.shuffled(random, batch):
+                update(rows, order, theta, rate, batch, float(automatic))
+            course.record(convert(theta)[None])
+            before, excess = excess, float(course.excess(course.last[None])[0])
+            if not excess <= 1e6 * start:
+                raise FitlineError(
+                    f"Stochastic descent diverged in epoch {course.epochs}: a learning rate of "
+                    f"{self.learning_rate} is too large for these data. Use a smaller one, or "
+                    "give none, and the features will be scaled and a rate chosen."
+                )
+            if self.epochs is None and excess <= STOP_WITHIN * course.least_cost + 1e-24 * spread:
+                break
+            # Once noise outweighs progress, the cost no longer falls as far as the rate promises.
+            if automatic and excess > before * math.exp(-min(rate / batch, 8.0)):
+                rate = max(rate / 2, 0.5 * batch / (1 + course.epochs / 4))
+        return self.learning_rate or rate / n
