@@ -1,0 +1,176 @@
+"""Once the levels are known, choose the model's columns as R's treatment contrasts do."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats, Mask
+from fitline.design.recipe import Recipe, Rows, Slot
+from fitline.errors import quote, suggest
+from fitline.formula.terms import Term, Variable
+from fitline.sources.spelling import PLAIN_NUMBER
+from fitline.summary.block import Block, Cell
+from fitline.summary.levels import require_room
+
+INTERCEPT = "(Intercept)"
+SPARSE_FROM = 32  # indicator columns
+CHUNK_NUMBERS = 2**16
+
+
+@dataclass(frozen=True)
+class Design:
+    """The columns that get coefficients. `names` and `term_of` count the intercept too."""
+
+    recipe: Recipe
+    levels: dict[str, list[str]]  # by the factor's label, the baseline first
+    seen: frozenset[Cell]
+    columns: list[int | Cell]
+    names: list[str]
+    term_of: list[int]  # the formula's term behind each column; -1 for the intercept
+
+    @staticmethod
+    def of(recipe: Recipe, cells: Sequence[Cell]) -> Design:
+        levels, intercept = _levels(recipe, cells), recipe.formula.intercept
+        numeric = {
+            each: 1 + k for k, each in enumerate(recipe.products[: -len(recipe.formula.responses)])
+        }
+        slots = {slot: k for k, slot in enumerate(recipe.slots)}
+        columns: list[int | Cell] = []
+        names, term_of = [INTERCEPT] * intercept, [-1] * intercept
+        for index, (term, in_full) in enumerate(_codings(recipe)):
+            choices = [_choices(v, levels.get(v.label), v in in_full) for v in term]
+            require_room(2 + len(columns) + math.prod(map(len, choices)))
+            factors = tuple(v for v in term if v.label in levels)
+            for backwards in product(*reversed(choices)):  # the first variable varies fastest
+                parts = backwards[::-1]
+                each = tuple(part for _, part in parts if not isinstance(part, str))
+                chosen = tuple(part for _, part in parts if isinstance(part, str))
+                columns.append(
+                    Cell(slots[Slot(factors, each)], chosen) if factors else numeric[each]
+                )
+                names.append(":".join(name for name, _ in parts))
+                term_of.append(index)
+        return Design(recipe, levels, frozenset(cells), columns, names, term_of)
+
+    @cached_property
+    def _position(self) -> dict[int | Cell, int]:
+        first = self.recipe.formula.intercept
+        return {c: k for k, c in enumerate([0] * first + self.columns)}
+
+    def chunks(self, block: Block, origin: Floats) -> Iterator[tuple[slice, Any]]:
+        """A few rows at a time, as `(X − origin).T`: an array, or sparse if mostly zero."""
+        position, size = self._position, len(self.names)
+        numeric = [column for column in position if isinstance(column, int)]
+        places = np.array([position[column] for column in numeric], int)
+        lookups = [np.array([position.get(c, -1) for c in s.cells], int) for s in block.indicators]
+        step = max(256, CHUNK_NUMBERS // size)
+        for start in range(0, block.height, step):
+            rows = slice(start, min(start + step, block.height))
+            stack = block.stack(rows)
+            in_order = numeric and numeric == list(range(numeric[0], numeric[0] + len(numeric)))
+            dense = stack[numeric[0] : numeric[-1] + 1] if in_order else stack[numeric]
+            dense -= origin[places, None]
+            if not block.indicators:
+                yield rows, dense
+                continue
+            targets = [
+                lookup[s.codes[rows]] for lookup, s in zip(lookups, block.indicators, strict=True)
+            ]
+            values = [stack[0] if s.values is None else s.values.hi[rows] for s in block.indicators]
+            targets_all = np.vstack([np.broadcast_to(places[:, None], dense.shape), *targets])
+            yield (
+                rows,
+                _assemble(targets_all, np.vstack([dense, *values]), size, size - len(numeric)),
+            )
+
+    def check_levels(self, block: Block, rows: Rows) -> Mask:
+        """Refuse a level that was not fitted, and mark rows whose combination of levels was not."""
+        novel = np.zeros(block.height, bool)
+        for slot, indicators in zip(self.recipe.slots, block.indicators, strict=True):
+            unseen = [k for k, cell in enumerate(indicators.cells) if cell not in self.seen]
+            for k in unseen:
+                for factor, level in zip(slot.factors, indicators.cells[k].levels, strict=True):
+                    if level not in (known := self.levels[factor.label]):
+                        problem = f"the model has no level {quote(level)}. {suggest(level, known)}"
+                        rows.refuse(indicators.codes == k, factor.column, lambda _: problem)  # noqa: B023
+            if unseen:
+                novel |= np.isin(indicators.codes, unseen)
+        return novel
+
+
+def _assemble(targets: Floats, values: Floats, size: int, indicator_columns: int) -> Any:
+    """A matrix whose column i has `values[:, i]` in the rows `targets[:, i]`; -1 is nowhere."""
+    count, height = targets.shape
+    if indicator_columns < SPARSE_FROM:
+        matrix = np.zeros((size + 1, height))
+        matrix[targets, np.arange(height)] = values
+        return matrix[:size]
+    from scipy.sparse import csc_array
+
+    entries = (values * (targets >= 0)).ravel("F"), np.maximum(targets, 0).ravel("F")
+    return csc_array((*entries, np.arange(height + 1) * count), shape=(size, height))
+
+
+def sort_levels(levels: Sequence[str], declared: Sequence[str] = ()) -> list[str]:
+    """Declared levels in their order; then numbers by value, or words as in a dictionary."""
+    rank = {level: k for k, level in enumerate(declared)}
+    others = [level for level in levels if level not in rank]
+    if all(map(PLAIN_NUMBER.match, others)):
+        others.sort(key=lambda level: (float(level), level))
+    else:
+        others.sort(
+            key=lambda level: (unicodedata.normalize("NFD", level).casefold(), level.swapcase())
+        )
+    return sorted((level for level in levels if level in rank), key=rank.__getitem__) + others
+
+
+def _levels(recipe: Recipe, cells: Sequence[Cell]) -> dict[str, list[str]]:
+    found: dict[Variable, set[str]] = {}
+    by_slot: dict[int, list[tuple[str, ...]]] = {}
+    for cell in cells:
+        by_slot.setdefault(cell.slot, []).append(cell.levels)
+    for index, slot in enumerate(recipe.slots):
+        for k, factor in enumerate(slot.factors):
+            found.setdefault(factor, set()).update(levels[k] for levels in by_slot.get(index, ()))
+    return {
+        factor.label: sort_levels(
+            list(levels), recipe.meanings[factor.column].levels if factor.column else ()
+        )
+        for factor, levels in found.items()
+    }
+
+
+def _codings(recipe: Recipe) -> Iterator[tuple[Term, set[Variable]]]:
+    """Each term, and the factors in it that keep their baseline level.
+
+    By R's rule a factor drops it if an earlier term covers the rest of this one. Without
+    an intercept, the first factor of all keeps it.
+    """
+    earlier: list[set[str]] = []
+    first = not recipe.formula.intercept
+    for term in recipe.formula.terms:
+        labels, in_full = {variable.label for variable in term}, set()
+        for factor in filter(recipe.is_factor, term):
+            rest = labels - {factor.label}
+            if first or (rest and not any(rest <= other for other in earlier)):
+                in_full.add(factor)
+            first = False
+        earlier.append(labels)
+        yield term, in_full
+
+
+def _choices(variable: Variable, levels: list[str] | None, in_full: bool) -> list[tuple[str, Any]]:
+    """The name of each of a variable's columns, with its level or its expression."""
+    if levels is not None:
+        return [(f"{variable.label}[{level}]", level) for level in levels[not in_full :]]
+    if len(variable.expressions) == 1:
+        return [(variable.label, variable.expressions[0])]
+    return [(f"{variable.label}{k}", each) for k, each in enumerate(variable.expressions, 1)]

@@ -1,0 +1,1 @@
+"""R's formula notation: its grammar, its algebra of terms, and its arithmetic."""

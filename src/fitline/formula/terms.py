@@ -1,0 +1,227 @@
+"""Expand a formula into R's terms, in R's order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from fitline import limits
+from fitline.errors import FitlineError, quote
+from fitline.formula import arithmetic, tree
+from fitline.formula.tree import Node
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One factor of a term: a column, an expression, or the several powers of a `poly`."""
+
+    label: str
+    expressions: tuple[Node, ...]
+    as_factor: bool = False
+
+    @property
+    def column(self) -> str | None:
+        """The column that this is, if it is nothing more."""
+        only, *others = self.expressions
+        return only.text if only.kind == "name" and not others else None
+
+
+Term = tuple[Variable, ...]
+
+
+def label(term: Term) -> str:
+    return ":".join(variable.label for variable in term)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A model's response and terms. `text` expands to the same again."""
+
+    text: str
+    responses: tuple[Node, ...]
+    terms: tuple[Term, ...]
+    intercept: bool
+
+    @staticmethod
+    def expand(left: Node, right: Node, others: Sequence[str] = ()) -> Formula:
+        """Expand two sides, with `others` as the columns that a dot stands for.
+
+        >>> from fitline.formula.parser import parse
+        >>> [label(term) for term in Formula.expand(*parse("y ~ (a + b)^2 + c^2")).terms]
+        ['a', 'b', 'I(c^2)', 'a:b']
+        """
+        arithmetic.check(left)
+        expansion = _Expansion(others)
+        found = sorted(expansion.terms(right), key=len)
+        variables = list(expansion.variables.values())
+        terms = tuple(tuple(variables[k] for k in sorted(term)) for term in found)
+        if any(label(term) == str(left) for term in terms):
+            raise FitlineError(f"{quote(left)} is on both sides of the formula.")
+        if not terms and not expansion.intercept:
+            raise FitlineError("The formula leaves nothing to fit.")
+        text = str(right)
+        if expansion.used_dot and any(len(term) > 1 for term in terms):
+            group = Node("group", "", (tree.total([tree.name(other) for other in others]),))
+            text = str(right.rewrite(lambda leaf: group if leaf.kind == "dot" else leaf))
+        elif expansion.used_dot:
+            text = (" + ".join(map(label, terms)) or "1") + ("" if expansion.intercept else " - 1")
+        return Formula(f"{left} ~ {text}", (left,), terms, expansion.intercept)
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        return list({v.label: v for term in self.terms for v in term}.values())
+
+    @cached_property
+    def predictors(self) -> list[str]:
+        """The columns that the right side uses."""
+        expressions = (variable.expressions[0] for variable in self.variables)
+        return list(dict.fromkeys(name for node in expressions for name in node.names()))
+
+    @cached_property
+    def columns(self) -> list[str]:
+        responses = [name for response in self.responses for name in response.names()]
+        return list(dict.fromkeys(self.predictors + responses))
+
+    @cached_property
+    def calculated(self) -> set[str]:
+        """The columns that must hold numbers: the response's, and those within expressions."""
+        inside = [v.expressions[-1] for v in self.variables if v.column is None]
+        return {name for node in (*self.responses, *inside) for name in node.names()}
+
+    @cached_property
+    def labels(self) -> set[str]:
+        """The columns that are used through `factor` alone, and so are read as labels."""
+        factors = {v.column for v in self.variables if v.as_factor and v.column}
+        return factors - self.calculated - {v.column for v in self.variables if not v.as_factor}
+
+
+Terms = dict[frozenset[int], None]  # an ordered set of sets of variables
+
+
+class _Expansion:
+    """The algebra of Wilkinson and Rogers, on variables numbered as they first appear."""
+
+    def __init__(self, others: Sequence[str]) -> None:
+        self.others = others
+        self.variables: dict[str, Variable] = {}
+        self.numbers: dict[str, int] = {}
+        self.intercept, self.used_dot = True, False
+
+    def terms(self, node: Node, adding: bool = True) -> Terms:
+        match node.kind:
+            case "number" if node.text in ("0", "1"):
+                self.intercept = (node.text == "1") == adding
+                return {}
+            case "number" | "option":
+                raise FitlineError(
+                    f"{quote(node)} is not a term. Put arithmetic inside I(), and a column whose "
+                    f"name is a number in back-quotes."
+                )
+            case "dot":
+                self.used_dot = True
+                return _limited({self._number(tree.name(other)): None for other in self.others})
+            case "group":
+                return self.terms(node.children[0], adding)
+            case "sign":
+                return self._sum(node.text, node.children, adding)
+            case "chain" if node.text[0] in "+-":
+                return self._sum("+" + node.text, node.children, adding)
+            case "chain":
+                return self._product(node)
+            case "power":
+                return self._power(node)
+        return {self._number(node): None}
+
+    def _sum(self, signs: str, children: Sequence[Node], adding: bool) -> Terms:
+        terms: Terms = {}
+        for sign, child in zip(signs, children, strict=True):
+            if sign == "+":
+                terms |= self.terms(child, adding)
+                _limited(terms)
+            else:
+                for term in self.terms(child, not adding):
+                    terms.pop(term, None)
+        return terms
+
+    def _product(self, node: Node) -> Terms:
+        terms = self._operand(node.children[0])
+        for symbol, child in zip(node.text, node.children[1:], strict=True):
+            right = self._operand(child)
+            if symbol == ":":
+                terms = _interact(terms, right)
+            elif symbol == "*":
+                terms = terms | right | _interact(terms, right)
+            else:
+                terms = terms | _interact({frozenset().union(*terms): None}, right)
+        return _limited(terms)
+
+    def _operand(self, node: Node) -> Terms:
+        if node.kind in ("number", "sign") or not (terms := self.terms(node)):
+            raise FitlineError(
+                f"{quote(node)} cannot be crossed with a term. Put arithmetic inside I(), as "
+                "in I(2 * x)."
+            )
+        return terms
+
+    def _power(self, node: Node) -> Terms:
+        base, exponent = node.children
+        inner = base
+        while inner.kind == "group":
+            inner = inner.children[0]
+        if inner.kind == "name" or (inner.kind == "call" and inner.text not in ("factor", "C")):
+            # R would silently drop this power, which nobody who writes it intends.
+            return {self._number(Node("call", "I", (node,))): None}
+        if not exponent.text.isdigit() or exponent.kind != "number" or exponent.text == "0":
+            raise FitlineError(f"The power in {quote(node)} must be a whole number from 1.")
+        terms = first = self._operand(base)
+        for _ in range(min(int(exponent.text), len(first)) - 1):
+            terms = _interact(first, terms)
+        return terms
+
+    def _number(self, node: Node) -> frozenset[int]:
+        text = str(node)
+        if text not in self.numbers:
+            self.numbers[text] = len(self.numbers)
+            self.variables[text] = _variable(text, node)
+        return frozenset([self.numbers[text]])
+
+
+def _variable(text: str, node: Node) -> Variable:
+    if node.kind == "name":
+        return Variable(text, (node,))
+    if node.text in ("factor", "C"):
+        arithmetic.check(Node("call", "I", node.children[:1]))
+        if len(node.children) > 1:
+            raise FitlineError(f"{node.text}() takes one argument, in {quote(node)}.")
+        return Variable(text, node.children, as_factor=True)
+    if node.text != "poly":
+        arithmetic.check(node)
+        return Variable(text, (node,))
+    base, *rest = node.children
+    arithmetic.check(Node("call", "I", (base,)))
+    given = [str(part) for part in rest if str(part) not in ("raw = TRUE", "raw = T")]
+    degree = given[0].removeprefix("degree = ") if len(given) == 1 else ""
+    if not (degree.isdecimal() and 1 <= int(degree) <= limits.POLYNOMIAL_DEGREE):
+        raise FitlineError(
+            f"Write {quote(node)} as poly(x, k), which gives the raw powers up to a whole "
+            f"number k from 1 to {limits.POLYNOMIAL_DEGREE}."
+        )
+    powers = (Node("power", "", (base, tree.number(k))) for k in range(2, int(degree) + 1))
+    return Variable(text, (Node("call", "I", (base,)) if degree == "1" else base, *powers))
+
+
+def _interact(left: Terms, right: Terms) -> Terms:
+    terms: Terms = {}
+    for a in left:
+        terms |= dict.fromkeys(a | b for b in right)
+        _limited(terms)
+    return terms
+
+
+def _limited(terms: Terms) -> Terms:
+    if len(terms) > limits.DESIGN_COLUMNS:
+        raise FitlineError(
+            f"The formula has more than the limit of {limits.DESIGN_COLUMNS:,} terms."
+        )
+    return terms

@@ -1,0 +1,83 @@
+"""The syntax tree of a formula. Each node prints as R would print it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+PLAIN_NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
+
+
+@dataclass(frozen=True)
+class Node:
+    """`kind` says what `text` and `children` hold.
+
+    name, number, dot   text: the name or the digits
+    group               the child, in brackets
+    sign                text: + or -
+    chain               children joined by the operators in text, all of one precedence
+    power               the base and the exponent
+    call                text: the function
+    option              text: name = value
+    """
+
+    kind: str
+    text: str = ""
+    children: tuple[Node, ...] = ()
+
+    @cached_property
+    def depth(self) -> int:
+        own = self.kind in ("group", "call", "sign", "power")
+        return own + max((child.depth for child in self.children), default=0)
+
+    def walk(self) -> Iterator[Node]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(node.text for node in self.walk() if node.kind == "name"))
+
+    def rewrite(self, change: Callable[[Node], Node]) -> Node:
+        """The tree with `change` applied to each leaf."""
+        if not self.children:
+            return change(self)
+        return replace(self, children=tuple(child.rewrite(change) for child in self.children))
+
+    def __str__(self) -> str:
+        parts = [str(child) for child in self.children]
+        match self.kind:
+            case "name" if self.text == "." or not re.fullmatch(PLAIN_NAME, self.text):
+                return "`" + re.sub(r"([`\\])", r"\\\1", self.text) + "`"
+            case "group":
+                return f"({parts[0]})"
+            case "sign":
+                return self.text + parts[0]
+            case "power":
+                return "^".join(parts)
+            case "call":
+                return f"{self.text}({', '.join(parts)})"
+            case "chain":
+                joints = ["", *(op if op in "/:" else f" {op} " for op in self.text)]
+                return "".join(joint + part for joint, part in zip(joints, parts, strict=True))
+        return self.text
+
+
+def name(text: str) -> Node:
+    return Node("name", text)
+
+
+def number(value: float) -> Node:
+    return Node("number", repr(float(value)).removesuffix(".0"))
+
+
+def total(nodes: list[Node]) -> Node:
+    """The sum of the nodes; 1 if there are none."""
+    if len(nodes) < 2:
+        return nodes[0] if nodes else number(1)
+    return Node("chain", "+" * (len(nodes) - 1), tuple(nodes))
+
+
+DOT = Node("dot", ".")

@@ -1,0 +1,1 @@
+"""Tables from files and from memory, as batches of columns with settled meanings."""

@@ -1,0 +1,104 @@
+"""NumPy arrays as a source. Their columns are used where they lie."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.sources.batch import Batch, Locator, Meaning, Partition, Reach, memory_slices
+
+
+def as_floats(values: Any, name: str) -> Floats:
+    """An array of float32 or float64, copied only if it is neither. Masked values are gaps."""
+    if type(values) is np.ndarray and values.dtype in (np.float64, np.float32):
+        return values if values.flags.aligned else values.copy()
+    try:
+        array = np.asanyarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"it holds {array.dtype}")
+        kind = np.float32 if array.dtype == np.float32 else np.float64
+        return np.asarray(np.ma.filled(array.astype(kind, copy=False), np.nan))
+    except (TypeError, ValueError) as error:
+        raise FitlineError(f"{name} must be an array of real numbers: {error}.") from None
+
+
+def as_matrix(values: Any, name: str) -> Floats:
+    """One row a case. A vector is a single column."""
+    array = as_floats(values, name)
+    if array.ndim not in (1, 2):
+        raise FitlineError(f"{name} must have one or two dimensions, but has shape {array.shape}.")
+    return array[:, None] if array.ndim == 1 else array
+
+
+def default_names(width: int) -> list[str]:
+    """The names of so many unnamed predictors."""
+    return ["x"] if width == 1 else [f"x{k}" for k in range(1, width + 1)]
+
+
+@dataclass(frozen=True)
+class SparseColumn:
+    """A column of a CSR matrix."""
+
+    matrix: Any
+    position: int
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0])
+
+
+@dataclass(frozen=True)
+class ArraySource:
+    """Named vectors of one length. Sparse ones are made dense a few rows at a time."""
+
+    columns: dict[str, Any]
+    rereadable: bool = True
+
+    @staticmethod
+    def of(predictors: dict[str, Any], vectors: dict[str, Any]) -> ArraySource:
+        """Check the other vectors (response, weights) against the columns of X."""
+        columns = dict(predictors)
+        for name, vector in vectors.items():
+            matrix = as_matrix(vector, name)
+            height = len(next(iter(columns.values()), matrix))
+            if matrix.shape != (height, 1):
+                raise FitlineError(
+                    f"{name} must hold one number for each of the {height:,} rows of X, but has "
+                    f"shape {np.shape(vector)}."
+                )
+            columns[name] = matrix[:, 0]
+        return ArraySource(columns)
+
+    @property
+    def expected_rows(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def partitions(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Partition]:
+        first = next(iter(self.columns.values()))
+        matrix = first.matrix if isinstance(first, SparseColumn) else None
+        slices, large = memory_slices(self.expected_rows, len(meanings))
+        for rows in slices:
+            yield partial(self._read, list(meanings), matrix, rows, large)
+
+    def _read(self, names: list[str], matrix: Any, rows: slice, large: bool) -> Iterator[Batch]:
+        dense: Any = None if matrix is None else matrix[rows].toarray(order="F")
+        columns = {}
+        for name in names:
+            column = self.columns[name]
+            sparse = isinstance(column, SparseColumn)
+            columns[name] = dense[:, column.position] if sparse else column[rows]
+        locator = Locator("the arrays", "index", range(rows.start, rows.stop))
+        yield Batch(columns, rows.stop - rows.start, locator, large=large)
+
+
+def columns_of(x: Any) -> list[Any]:
+    """The columns of an array, or of a SciPy sparse matrix."""
+    if not hasattr(x, "tocsr"):
+        return list(as_matrix(x, "X").T)
+    matrix = x.tocsr() if x.dtype in (np.float64, np.float32) else x.tocsr().astype(float)
+    return [SparseColumn(matrix, k) for k in range(matrix.shape[1])]

@@ -1,0 +1,173 @@
+"""What sources deliver: batches of numbers and labels that know where their rows came from."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Mask
+from fitline.errors import FitlineError, printable, quote, suggest
+
+COMPILE_FROM = 2**23  # numbers in memory; a smaller job is done before Numba has loaded
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """How a column is read. A model keeps these, so that later data is read in the same way."""
+
+    kind: str  # "number", "date" (days since 1970), "category", or "text" (copied, never fitted)
+    unit: str = ""  # "%", a currency, or "h:mm"
+    decimal: str | None = None  # None while nothing in the data has shown it
+    dates: str | None = None  # "dmy" or "mdy"
+    levels: tuple[str, ...] = ()  # the declared order of a categorical column
+    doubtful: tuple[str, ...] = ()  # missing-value tokens that look like this column's levels
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column of levels. A code of -1 is a gap."""
+
+    codes: Integers
+    levels: list[str]
+
+    @staticmethod
+    def of_numbers(values: Floats) -> Labels:
+        if values.dtype.kind in "iu" and len(values):
+            low, span = values.min(), int(values.max()) - int(values.min()) + 1
+            if span <= len(values):  # counting beats sorting
+                offsets = values.astype(np.intp, copy=False) - low.astype(np.intp)
+                seen = np.bincount(offsets) > 0
+                levels = [str(int(low) + offset) for offset in np.flatnonzero(seen).tolist()]
+                return Labels(offsets if seen.all() else (np.cumsum(seen) - 1)[offsets], levels)
+        distinct, codes = np.unique(values, return_inverse=True)
+        codes[values != values] = -1
+        return Labels(codes, [level_name(value) for value in distinct[distinct == distinct]])
+
+    def __getitem__(self, rows: Any) -> Labels:
+        return Labels(self.codes[rows], self.levels)
+
+
+def level_name(value: object) -> str:
+    """A number as a level: 6, 6.0 and 6.00 are the same one."""
+    return "0" if value == 0 else str(value).removesuffix(".0")
+
+
+@dataclass(frozen=True)
+class Locator:
+    """Where the rows of a batch lie in their source."""
+
+    source: str
+    unit: str  # "line" in a text file, "row" in a sheet, "index" elsewhere
+    numbers: Sequence[int] | Integers
+    letters: Mapping[str, str] = field(default_factory=dict)  # a sheet's name for each column
+    # A worker that starts in mid-file cannot know its line, so that is counted on demand.
+    uncounted: tuple[str, int] | None = None  # a path, and how many bytes come before line 1
+
+    def only(self, row: int) -> Locator:
+        return Locator(self.source, self.unit, [int(self.numbers[row])], {}, self.uncounted)
+
+    def counted(self) -> Locator:
+        """The same places, with their true line numbers."""
+        if self.uncounted is None:
+            return self
+        (path, size), lines = self.uncounted, 0
+        with Path(path).open("rb") as file:
+            for start in range(0, size, 2**22):
+                lines += file.read(min(2**22, size - start)).count(b"\n")
+        return Locator(self.source, self.unit, np.asarray(self.numbers) + lines)
+
+    def number(self, row: int = 0) -> int:
+        return int(self.counted().numbers[row])
+
+    def place(self, row: int = 0, column: str | None = None) -> str:
+        parts = [printable(self.source), f"{self.unit} {self.number(row)}"]
+        if column and column in self.letters:
+            parts[1] = f"cell {self.letters[column]}{self.number(row)}"
+        return ", ".join([*parts, *([] if column is None else [f"column {quote(column)}"])])
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of a table. Numbers are float arrays with NaN for a gap."""
+
+    columns: dict[str, Any]
+    height: int
+    locator: Locator
+    blank: Mask | None = None  # rows with nothing in any cell, which are not data
+    notes: tuple[str, ...] = ()
+    large: bool = False  # part of a big table in memory
+
+
+Partition = Callable[[], Iterator[Batch]]  # a share of the rows that a thread or a worker reads
+
+
+class Reach(Enum):
+    """Who will read the partitions. Those for workers say where to read, not what was read."""
+
+    THREADS = "threads"
+    WORKERS = "workers"
+    WORKERS_WHOLE_FILES = "workers, without cutting a text file into byte ranges"
+
+
+class CutInQuotesError(Exception):
+    """A byte range ended inside a quoted cell, so its file must be read from the start."""
+
+
+class Source(Protocol):
+    """Anything that a pass can run over."""
+
+    @property
+    def rereadable(self) -> bool: ...
+
+    @property
+    def expected_rows(self) -> int | None:
+        """A rough count, for showing progress."""
+
+    def partitions(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Partition]:
+        """The named columns of all rows, in order."""
+
+
+def memory_slices(height: int, width: int) -> tuple[list[slice], bool]:
+    """Cut a table in memory into partitions, and say whether it is large.
+
+    The cuts depend on the shape alone, so that any number of cores gives the same bits.
+    """
+    large = height * (width + 1) >= COMPILE_FROM
+    parts = min(height * (width + 1) // (2**22 if large else 2**19), height // (6 * width + 1))
+    parts = 1 << max(parts - 1, 0).bit_length() if parts > 1 else 1
+    step = max(1, -(-height // parts))
+    return [slice(start, min(start + step, height)) for start in range(0, height or 1, step)], large
+
+
+def fold_name(name: str) -> str:
+    """A name without what people do not see as a difference: case, spacing, composed accents."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def match_columns(wanted: Sequence[str], names: Sequence[str], source: str) -> dict[str, int]:
+    """The position of each wanted column. An exact match wins over a near one."""
+    exact: dict[str, list[int]] = {}
+    near: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        exact.setdefault(name, []).append(position)
+        near.setdefault(fold_name(name), []).append(position)
+    positions = {}
+    for name in wanted:
+        found = exact.get(name) or near.get(fold_name(name))
+        if not found:
+            raise FitlineError(
+                f"There is no column {quote(name)} in {printable(source)}. {suggest(name, names)}"
+            )
+        if len(found) > 1:
+            raise FitlineError(
+                f"Columns {found[0] + 1} and {found[1] + 1} of {printable(source)} are both "
+                f"named {quote(name)}. Rename one of them."
+            )
+        positions[name] = found[0]
+    return positions

@@ -1,0 +1,171 @@
+"""Parse one block of a text table: by Polars if it is regular, and cell by cell if not."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Integers
+from fitline.errors import count
+from fitline.sources import layout, records
+from fitline.sources.batch import Batch, Locator
+from fitline.sources.records import NEWLINE, BadRecordError, Text, UnclosedQuoteError
+
+HIDDEN_POINT = "\x01"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The shape of a text table's records."""
+
+    separator: str
+    named: int  # columns
+    width: int  # cells in a usual record, counting empty ones after trailing separators
+    body_labels: frozenset[str]  # see `layout.find_end`
+
+
+@dataclass(frozen=True)
+class Request:
+    """The columns to parse. Those in `floats` are tried as plain numbers first."""
+
+    positions: Mapping[str, int]
+    floats: frozenset[int] = frozenset()
+    decimal: str | None = "."
+    gaps: tuple[str, ...] = ()  # tokens to expect among those numbers
+
+
+def parse_block(text: Text, dialect: Dialect, request: Request, locator: Locator) -> Batch:
+    """Raw columns: Float64 where every cell was a plain number, and String otherwise."""
+    data, lines = text.data, text.lines
+    notes: tuple[str, ...] = ()
+    if text.last:
+        data, notes = _without_footer(data, dialect)
+        lines -= text.data.count(b"\n", len(data))
+    if dialect.separator in records.ALIGNED:
+        data, dialect = records.unalign(data, dialect.separator), replace(dialect, separator="\t")
+    quotes, regular = records.find_quotes(data, dialect.separator)
+    if len(quotes) % 2:
+        raise UnclosedQuoteError(text.line + data.count(b"\n", 0, quotes[-1]))
+
+    frame = _by_polars(data, quotes, dialect, request) if regular and data else None
+    if frame is None:
+        frame, starts, blank = _by_cells(data, dialect, request, text.line)
+        numbers: range | Integers = text.line + starts
+    else:
+        numbers, blank = range(text.line, text.line + lines), None
+        if frame.height != lines:  # some records span lines
+            ends = np.flatnonzero(records.as_bytes(data) == NEWLINE)
+            closing = np.flatnonzero(np.searchsorted(quotes, ends) % 2 == 0)
+            numbers = text.line + np.append(0, closing[:-1] + 1)
+        blank = _blank_rows(frame, data, numbers, text.line)
+    columns = {name: frame[str(position)] for name, position in request.positions.items()}
+    return Batch(columns, len(numbers), replace(locator, numbers=numbers), blank, notes)
+
+
+def _without_footer(data: bytes, dialect: Dialect) -> tuple[bytes, tuple[str, ...]]:
+    data = data[: data.find(b"\n", len(data.rstrip(records.FILLER))) + 1]
+    start = records.last_record_end(data, dialect.separator, len(data) - records.HELD_BACK // 2)
+    rows, lines = records.split_cells(data[start:], dialect.separator)
+    end, notes = layout.find_end(rows, dialect.named, dialect.body_labels)
+    if end < len(rows):
+        kept = data[start:].split(b"\n")[: lines[end]]
+        data = data[: start + sum(len(line) + 1 for line in kept)]
+    return data, notes
+
+
+def _by_polars(
+    data: bytes, quotes: Integers, dialect: Dialect, request: Request
+) -> pl.DataFrame | None:
+    """None if any record is not of the usual width, which Polars would not always notice."""
+    spare = range(dialect.named, dialect.width)
+    wanted = sorted({*request.positions.values(), *spare}) or [0]
+    everything = len(wanted) == dialect.width
+    if not everything and not _all_of_width(data, quotes, dialect):
+        return None
+    frame = _read(data, dialect, wanted, request) if request.floats else None
+    if frame is None:
+        frame = _read(data, dialect, wanted, Request(request.positions))
+    if frame is None or any(frame[str(k)].null_count() < frame.height for k in spare):
+        return None
+    padded = everything and frame[str(wanted[-1])].null_count()
+    return None if padded and not _all_of_width(data, quotes, dialect) else frame
+
+
+def _read(
+    data: bytes, dialect: Dialect, wanted: list[int], request: Request
+) -> pl.DataFrame | None:
+    # Polars takes a point as a decimal mark even beside decimal commas, so 1.234 must be hidden.
+    hide = request.decimal != "." and b"." in data
+    if hide and HIDDEN_POINT.encode() in data:
+        return None
+    schema = {
+        str(k): pl.Float64 if k in request.floats else pl.String for k in range(dialect.width)
+    }
+    try:
+        frame = pl.read_csv(
+            data.replace(b".", HIDDEN_POINT.encode()) if hide else data,
+            has_header=False,
+            separator=dialect.separator,
+            schema=schema,
+            columns=None if len(wanted) == dialect.width else wanted,
+            decimal_comma=request.decimal == ",",
+            null_values=list(request.gaps) or None,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    if hide:
+        frame = frame.with_columns(pl.col(pl.String).str.replace_all(HIDDEN_POINT, "."))
+    return frame
+
+
+def _all_of_width(data: bytes, quotes: Integers, dialect: Dialect) -> bool:
+    array = records.as_bytes(data)
+    marks = np.flatnonzero((array == ord(dialect.separator)) | (array == NEWLINE))
+    if len(quotes):
+        toggles = np.bincount(np.searchsorted(marks, quotes), minlength=len(marks) + 1)
+        marks = marks[np.cumsum(toggles[:-1]) & 1 == 0]
+    ends = array[marks] == NEWLINE
+    last_cells = ends[dialect.width - 1 :: dialect.width]
+    return len(marks) == dialect.width * np.count_nonzero(ends) and bool(last_cells.all())
+
+
+def _blank_rows(
+    frame: pl.DataFrame, data: bytes, numbers: range | Integers, line: int
+) -> Integers | None:
+    """Which rows hold nothing but separators."""
+    if not all(column.null_count() for column in frame):
+        return None
+    empty = frame.select(pl.all_horizontal(pl.all().is_null())).to_series().arg_true()
+    if not len(empty):
+        return None
+    ends = np.append(-1, np.flatnonzero(records.as_bytes(data) == NEWLINE))
+    blank = np.zeros(frame.height, bool)
+    for row in empty:
+        k = numbers[row] - line
+        blank[row] = not data[ends[k] + 1 : ends[k + 1]].strip(records.FILLER)
+    return blank
+
+
+def _by_cells(
+    data: bytes, dialect: Dialect, request: Request, line: int
+) -> tuple[pl.DataFrame, Integers, Integers]:
+    rows, starts = [], []
+    for row, start in zip(*records.split_cells(data, dialect.separator), strict=True):
+        if len(row) < dialect.named and not any(row):
+            if dialect.named > 1:
+                continue
+            row = [""]  # noqa: PLW2901
+        if len(row) < dialect.named or any(row[dialect.named :]):
+            found = len(row) if len(row) < dialect.named else layout.extent(row)
+            raise BadRecordError(
+                line + start,
+                f"there {'is' if found == 1 else 'are'} {count(found, 'cell')} where the table "
+                f"has {dialect.named}. Correct the line, or give the layout with --separator "
+                "or --skip.",
+            )
+        rows.append(row)
+        starts.append(start)
+    columns = {str(k): [row[k] or None for row in rows] for k in set(request.positions.values())}
+    frame = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
+    return frame, np.array(starts, int), np.array([not any(row) for row in rows], bool)

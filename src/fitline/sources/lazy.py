@@ -1,0 +1,73 @@
+"""Parquet files and Polars lazy frames."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from fitline.sources.batch import Batch, Locator, Meaning, Reach
+from fitline.sources.options import ReadOptions
+from fitline.sources.streams import reading
+from fitline.sources.table import Piece, Table
+
+BATCH_NUMBERS = 2**21
+
+
+class LazyTable(Table):
+    """A query, run once a pass by Polars' streaming engine."""
+
+    def __init__(self, frame: pl.LazyFrame, label: str, options: ReadOptions) -> None:
+        self.label, self.options, self._frame = label, options, frame
+        with reading(label):
+            self.names = frame.collect_schema().names()
+
+    def _select(self, names: Sequence[str]) -> pl.LazyFrame:
+        positions = self.positions(names).values()
+        return self._frame.select(
+            [pl.nth(p).alias(str(k)) for k, p in enumerate(positions)] or pl.nth(0)
+        )
+
+    def _batch(self, frame: pl.DataFrame, names: Sequence[str], start: int) -> Batch:
+        locator = Locator(self.label, "index", range(start, start + frame.height))
+        return Batch(dict(zip(names, frame, strict=False)), frame.height, locator)
+
+    def _read(self, names: Sequence[str], start: int, rows: int) -> Iterator[Batch]:
+        with reading(self.label):
+            frame = self._select(names).slice(start, rows).collect()
+        yield self._batch(frame, names, start)
+
+    def head(self, names: Sequence[str], rows: int) -> tuple[Batch, bool]:
+        batch = next(self._read(names, 0, rows))
+        return batch, batch.height < rows
+
+    def pieces(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Piece]:
+        names, start = list(meanings), 0
+        with reading(self.label):
+            for frame in self._select(names).collect_batches(chunk_size=_batch_rows(len(names))):
+                yield partial(iter, [self._batch(frame, names, start)])
+                start += frame.height
+        if not start:
+            yield partial(self._read, names, 0, 0)
+
+
+class ParquetTable(LazyTable):
+    """A file, of which any slice of rows can be read without the rest."""
+
+    def __init__(self, path: Path, label: str, options: ReadOptions) -> None:
+        super().__init__(pl.scan_parquet(path, glob=False, hive_partitioning=False), label, options)
+        with reading(label):
+            self.expected_rows = self._frame.select(pl.len()).collect().item()
+        # pandas stores an unnamed index as a column, which is no part of the data.
+        while self.names and self.names[-1].startswith("__index_level_"):
+            self.names.pop()
+
+    def pieces(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Piece]:
+        rows = _batch_rows(len(meanings))
+        for start in range(0, self.expected_rows or 1, rows):
+            yield partial(self._read, list(meanings), start, rows)
+
+
+def _batch_rows(width: int) -> int:
+    """A power of two, as row groups usually are, so that few are decoded twice."""
+    return 1 << min(max(BATCH_NUMBERS // (width + 1), 4 * width), 2**19).bit_length()

@@ -1,0 +1,156 @@
+"""Cut the bytes of a text table into blocks of whole records, and records into cells."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline import limits
+from fitline.arrays import Integers
+
+NEWLINE, RETURN, QUOTE, SPACE, TAB = b'\n\r" \t'
+ALIGNED = (" ", "  ")  # separators that stand for a run of at least so many spaces
+FILLER = b",;| \t\r\n"  # all that a blank row holds
+HELD_BACK = 4096  # bytes kept for the last block, so that it has any totals and footnotes
+
+
+class BadRecordError(Exception):
+    """A fault in the record that starts on a given line."""
+
+    def __init__(self, line: int, problem: str) -> None:
+        self.line, self.problem = line, problem
+
+
+class UnclosedQuoteError(BadRecordError):
+    def __init__(self, line: int) -> None:
+        super().__init__(line, "a quote opens here and is not closed. Close it or remove it.")
+
+
+def too_long(line: int) -> BadRecordError:
+    return BadRecordError(
+        line, f"the line is longer than the limit of {limits.LINE_BYTES:,} bytes."
+    )
+
+
+@dataclass(frozen=True)
+class Text:
+    """Whole records."""
+
+    data: bytes
+    line: int  # the number of the first
+    lines: int
+    last: bool
+
+
+def as_bytes(data: bytes) -> Integers:
+    return np.frombuffer(data, np.uint8)
+
+
+def unify_newlines(data: bytes) -> bytes:
+    """Turn each lone carriage return into a line feed. One at the very end may yet get its own."""
+    if b"\r" not in data:
+        return data
+    array = as_bytes(data)
+    lone = (array[:-1] == RETURN) & (array[1:] != NEWLINE)
+    if not lone.any():
+        return data
+    array = array.copy()
+    array[:-1][lone] = NEWLINE
+    return array.tobytes()
+
+
+def find_quotes(data: bytes, separator: str) -> tuple[Integers, bool]:
+    """Where quoting opens and closes, by turns, and whether every quote does one or the other.
+
+    A quote within a cell, as in 5" nail, is an ordinary character.
+    """
+    if b'"' not in data:
+        return np.empty(0, int), True
+    array, mark = as_bytes(data), separator[0].encode()
+    quotes = np.flatnonzero(array == QUOTE)
+    bounds = np.zeros(256, bool)
+    bounds[[NEWLINE, RETURN, QUOTE, mark[0]]] = True
+    before = array[np.maximum(quotes[::2] - 1, 0)]
+    after = array[np.minimum(quotes[1::2] + 1, len(array) - 1)]
+    if bounds[before].all() and bounds[after].all():
+        return quotes, True
+    escaped = re.escape(mark)
+    # Quoting may span lines only if it ends where its cell does.
+    cell = rb'(?:^|(?<=%s)) *(")(?:(?:[^"]|"")*+(")(?= *(?:%s|\r|$))|(?:[^"\n]|"")*+(")|)'
+    edges = []
+    for match in re.finditer(cell % (escaped, escaped), data, re.MULTILINE):
+        edges.append(match.start(1))
+        if match.lastindex == 1:
+            break
+        edges.append(match.end() - 1)
+    return np.array(edges, int), False
+
+
+def last_record_end(data: bytes, separator: str, before: int) -> int:
+    """The position after the last line end that lies outside quotes; 0 if there is none."""
+    quotes, _ = find_quotes(data, separator)
+    end = data.rfind(b"\n", 0, max(before, 0))
+    while end >= 0 and (inside := int(np.searchsorted(quotes, end))) % 2:
+        end = data.rfind(b"\n", 0, quotes[inside - 1])
+    return end + 1
+
+
+def cut_blocks(chunks: Iterable[bytes], separator: str, size: int, line: int) -> Iterator[Text]:
+    """Regroup chunks into blocks of whole records, of about `size` bytes."""
+    data = b""
+    for chunk in chunks:
+        data += chunk
+        if len(data) < size:
+            continue
+        data = unify_newlines(data)
+        content = len(data) if data[-HELD_BACK // 2 :].strip(FILLER) else len(data.rstrip(FILLER))
+        end = last_record_end(data, separator, content - HELD_BACK)
+        if len(data) - end > limits.LINE_BYTES + HELD_BACK:
+            end = last_record_end(data, separator, len(data))
+        if end:
+            block, data = _text(data[:end], line, last=False), data[end:]
+            line += block.lines
+            yield block
+        if len(data) > limits.LINE_BYTES + HELD_BACK:
+            if b"\n" in data:
+                raise UnclosedQuoteError(line)
+            raise too_long(line)
+    yield _text(unify_newlines(data + b"\n" * (data[-1:] != b"\n")), line, last=True)
+
+
+def _text(data: bytes, line: int, last: bool) -> Text:
+    return Text(data, line, int(np.count_nonzero(as_bytes(data) == NEWLINE)), last)
+
+
+def unalign(data: bytes, separator: str) -> bytes:
+    """Replace the runs of spaces that separate aligned columns by single tabs."""
+    array = as_bytes(b"\n" + data + b"\n").copy()
+    blank = (array == SPACE) | (array == TAB) | (array == RETURN)
+    edges = np.flatnonzero(blank[1:] != blank[:-1]) + 1
+    starts, stops = edges[::2], edges[1::2]
+    outside = np.searchsorted(find_quotes(data, separator)[0] + 1, starts) % 2 == 0
+    margin = outside & ((array[starts - 1] == NEWLINE) | (array[stops] == NEWLINE))
+    between = outside & ~margin & ((stops - starts >= len(separator)) | (array[starts] == TAB))
+    array[starts[between]] = TAB
+    change = np.zeros(len(array) + 1, np.int8)
+    change[starts[margin]] += 1
+    change[starts[between] + 1] += 1
+    change[stops[margin | between]] -= 1
+    return bytes(array[np.cumsum(change[:-1], dtype=np.int8) == 0][1:-1])
+
+
+def split_cells(data: bytes, separator: str) -> tuple[list[list[str]], list[int]]:
+    """The stripped cells of each record of UTF-8, and the line that each starts on, from 0."""
+    if separator in ALIGNED:
+        data, separator = unalign(data, separator), "\t"
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.LINE_BYTES))
+    lines = io.StringIO(data.decode(errors="replace"), newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, starts = [], [0]
+    for row in reader:
+        rows.append([cell.strip() for cell in row])
+        starts.append(reader.line_num)
+    return rows, starts[:-1]
