@@ -1,0 +1,129 @@
+"""The one loop over the rows: on this thread, on a pool of threads, or on a Dask cluster.
+
+A task turns a batch into a result, and results add. They are added as a tree in the order of
+the rows, so the same input gives the same bits, and a result that grows is not copied often.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, Generic, TypeVar
+
+from fitline import progress
+from fitline.errors import FitlineError
+from fitline.sources.batch import Batch, CutInQuotesError, Meaning, Partition, Reach, Source
+
+R = TypeVar("R")
+MOST_THREADS = 16
+MOST_NOTES = 20
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[R]):
+    """A task's result on some rows, and what the reader had to say of them."""
+
+    result: R
+    rows: int
+    notes: tuple[str, ...]
+
+    def __add__(self, other: Outcome[R]) -> Outcome[R]:
+        notes = tuple(dict.fromkeys(self.notes + other.notes))[:MOST_NOTES]
+        return Outcome(operator.add(self.result, other.result), self.rows + other.rows, notes)
+
+
+def run(
+    task: Callable[[Batch], R], source: Source, meanings: Mapping[str, Meaning], client: Any = None
+) -> Outcome[R]:
+    """The sum of a task's results over all rows."""
+    if client is None:
+        return _add_up(each(task, source, meanings), operator.add)
+    try:
+        return _on_cluster(task, source.partitions(meanings, Reach.WORKERS), client)
+    except CutInQuotesError:
+        return _on_cluster(task, source.partitions(meanings, Reach.WORKERS_WHOLE_FILES), client)
+
+
+def each(
+    task: Callable[[Batch], R], source: Source, meanings: Mapping[str, Meaning]
+) -> Iterator[Outcome[R]]:
+    """A task's result on each partition, in order, computed a few ahead on threads."""
+    rows = 0
+    work = functools.partial(_work, task)
+    for outcome in _map(work, source.partitions(meanings, Reach.THREADS)):
+        rows += outcome.rows
+        progress.report("rows", rows, source.expected_rows)
+        yield outcome
+
+
+def _work(task: Callable[[Batch], R], partition: Partition) -> Outcome[R]:
+    outcomes = (Outcome(task(batch), batch.height, batch.notes) for batch in partition())
+    return _add_up(outcomes, operator.add)
+
+
+def _add_up(items: Iterable[R], add: Callable[[R, R], R]) -> R:
+    """Add neighbours of equal rank, as a binary counter carries."""
+    stack: list[R] = []
+    for count, item in enumerate(items, 1):
+        stack.append(item)
+        for _ in range((count & -count).bit_length() - 1):
+            stack[-2:] = [add(*stack[-2:])]
+    return functools.reduce(lambda later, earlier: add(earlier, later), reversed(stack))
+
+
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _map(work: Callable[[Partition], R], partitions: Iterator[Partition]) -> Iterator[R]:
+    first = list(islice(partitions, 2))
+    if len(first) < 2:
+        yield from map(work, first)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    threads = min(cores or 1, MOST_THREADS)
+    pending: deque[Future[R]] = deque()
+    partitions, first = chain(iter(first), partitions), []
+    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
+        try:
+            for partition in _faults_last(partitions):
+                pending.append(pool.submit(work, partition))
+                if len(pending) > threads + 1:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _faults_last(partitions: Iterator[Partition]) -> Iterator[Partition]:
+    """Make a fault in reading ahead wait its turn, so that the file's first fault is reported."""
+    try:
+        yield from partitions
+    except FitlineError as error:
+        yield functools.partial(_raise, error)
+
+
+def _raise(error: Exception) -> Any:
+    raise error
+
+
+def _on_cluster(
+    task: Callable[[Batch], R], partitions: Iterator[Partition], client: Any
+) -> Outcome[R]:
+    from fitline import cluster
+
+    graph = cluster.Graph(functools.partial(_work, task))
+    root = _add_up(map(graph.leaf, _faults_last(partitions)), graph.sum)
+    outcome: Outcome[R] = graph.compute(root, client)
+    return outcome

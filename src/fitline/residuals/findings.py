@@ -1,0 +1,187 @@
+"""Findings in plain words, each with its evidence and a next step.
+
+A finding needs both a small p and an effect large enough to matter, since with ten million
+rows every test rejects.
+"""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from fitline.errors import shorten
+from fitline.fitted import Fitted
+from fitline.formula.terms import label
+from fitline.inference import critical_t, statistics
+from fitline.residuals.checks import FITTED
+from fitline.residuals.rows import FULL_LEVERAGE
+
+SURE = 0.01  # the p below which a test counts
+SHARE = 0.02  # of a variance, that a pattern must explain
+Results = dict[str, Any]
+
+
+def findings(fitted: Fitted, results: Results, rows: list[Results]) -> list[str]:
+    if fitted.df_residual < 3:
+        return [
+            "There are too few rows beyond the number of coefficients to check the fit. Get more."
+        ]
+    if not fitted.exact.rss[0]:
+        return [
+            "The fit is perfect, so there are no residuals to check. Make sure that the response "
+            "was not computed from the predictors."
+        ]
+    curved, outlier = _curved(fitted, results), _outlier(fitted, rows)
+    found = [
+        curved,
+        outlier,
+        _leaning(rows, fitted),
+        _uneven(fitted, results),
+        _serial(fitted, results) if not curved else None,  # a curve in sorted rows looks serial
+        _lopsided(results) if not (curved or outlier) else None,
+        _collinear(fitted, results),
+        _unrelated(fitted),
+    ]
+    return [finding for finding in found if finding] or [
+        "No problem found: the residuals show no curve, no uneven spread and no row that "
+        "decides the fit alone."
+    ]
+
+
+def _p(p: float) -> str:
+    return "p < 0.0001" if p < 1e-4 else f"p = {p:.2g}"
+
+
+def _curved(fitted: Fitted, results: Results) -> str | None:
+    tests = results["curvature"]
+    real = [test for test in tests if test["p"] * len(tests) < SURE and test["share"] >= SHARE]
+    if not real:
+        return None
+    # A named predictor is the more useful answer, unless the fitted value explains clearly more.
+    test = max(real, key=lambda test: test["share"] * (0.8 if test["term"] == FITTED else 1))
+    term = shorten(test["term"])
+    step = f"try adding I({term}^2)"
+    if test["term"] == FITTED:
+        step = "try an interaction, or the logarithm of the response"
+    elif (
+        any(term == name for name in fitted.design.names if name.startswith("poly(")) or "^" in term
+    ):
+        step = "try a higher power, or a logarithm"
+    return (
+        f"The residuals curve with {term}: {step}. Its square would explain "
+        f"{test['share']:.0%} of what is left ({_p(test['p'])})."
+    )
+
+
+def _outlier(fitted: Fitted, rows: list[Results]) -> str | None:
+    n = fitted.evidence.summary.n
+    row = max(rows, key=lambda row: np.nan_to_num(abs(row["studentized_residual"])))
+    size = abs(row["studentized_residual"])
+    # Bonferroni's bound, and well past the largest of n normal errors.
+    if not size > max(
+        critical_t(fitted.df_residual - 1, 1 - SURE / n), 1.3 * math.sqrt(2 * math.log(n))
+    ):
+        return None
+    side = "above" if row["studentized_residual"] > 0 else "below"
+    return (
+        f"An outlier at {row['place']} lies {size:,.1f} standard deviations {side} what the "
+        "other rows predict. Check it for a mistake, and compare the fit without it."
+    )
+
+
+def _leaning(rows: list[Results], fitted: Fitted) -> str | None:
+    row = rows[0]
+    if row["leverage"] >= FULL_LEVERAGE:
+        return (
+            f"One row alone, at {row['place']}, decides a coefficient: its leverage is 1, so the "
+            "fit passes through it whatever its value. Get more data like that row."
+        )
+    if not (
+        row["cooks_distance"] > 1
+        and row["leverage"] > 2 * fitted.exact.rank / fitted.evidence.summary.n
+    ):
+        return None
+    return (
+        f"The fit leans on the row at {row['place']}, which is far from the others (leverage "
+        f"{row['leverage']:.2f}, Cook's distance {row['cooks_distance']:.2g}). Compare the fit "
+        "without it."
+    )
+
+
+def _uneven(fitted: Fitted, results: Results) -> str | None:
+    share = results["breusch_pagan"] / fitted.evidence.summary.n
+    if not (results["breusch_pagan_p"] < SURE and share >= SHARE):
+        return None
+    step = "Use --se hc3, or try the logarithm of the response."
+    if fitted.sandwich is not None:
+        step = "The robust standard errors allow for that, but prediction intervals do not."
+    return (
+        f"The spread of the residuals is uneven: the predictors explain {share:.0%} of the "
+        f"variation in their squares (Breusch-Pagan {_p(results['breusch_pagan_p'])}). {step}"
+    )
+
+
+def _serial(fitted: Fitted, results: Results) -> str | None:
+    correlation = 1 - results["durbin_watson"] / 2
+    if not abs(correlation) > max(0.2, 3 / math.sqrt(fitted.evidence.summary.n)):
+        return None
+    return (
+        f"Each residual is correlated with the one before it ({correlation:+.2f}; Durbin-Watson "
+        f"{results['durbin_watson']:.2f}). If the rows are in order of time or place, the standard "
+        "errors are off: add the missing trend or group, or use --cluster."
+    )
+
+
+def _lopsided(results: Results) -> str | None:
+    test = results["normality"]
+    skewed = abs(test["skewness"]) > 1
+    if not (test["p"] < SURE / 10 and (skewed or test["excess_kurtosis"] > 2)):
+        return None
+    shape = (
+        f"are skewed ({test['skewness']:+.1f})"
+        if skewed
+        else (f"have heavy tails (excess kurtosis {test['excess_kurtosis']:.1f})")
+    )
+    return (
+        f"The residuals {shape}, so prediction intervals may mislead (Jarque-Bera "
+        f"{_p(test['p'])}). Look at the Q-Q plot, and try transforming the response."
+    )
+
+
+def _collinear(fitted: Fitted, results: Results) -> str | None:
+    """Terms that share a column, as x and its square do, are collinear by design and harmless."""
+    if results["vif"] is None:
+        return None
+    terms = fitted.recipe.formula.terms
+    inputs = [{name for v in term for name in v.expressions[0].names()} for term in terms]
+    uses, widths = (
+        Counter(name for names in inputs for name in names),
+        Counter(fitted.design.term_of),
+    )
+    factors = {
+        label(term): results["gvif"][label(term)] ** (1 / widths[k])
+        if results["gvif"]
+        else results["vif"][k + 1]
+        for k, term in enumerate(terms)
+        if widths[k] and all(uses[name] == 1 for name in inputs[k])
+    }
+    worst = sorted((name for name in factors if factors[name] > 10), key=factors.__getitem__)[::-1]
+    if not worst:
+        return None
+    return (
+        f"Other predictors nearly duplicate {', '.join(map(shorten, worst[:5]))} (variance "
+        "inflation up to "
+        f"{factors[worst[0]]:,.0f}), so their separate effects are poorly known. Drop or combine "
+        "some, or use --penalty ridge."
+    )
+
+
+def _unrelated(fitted: Fitted) -> str | None:
+    p = float(statistics(fitted)["f_p"])
+    if not p > 0.05:
+        return None
+    return (
+        f"The predictors explain no more than chance would (F test, {_p(p)}). Do not rely on "
+        "the slopes; get more rows or other predictors."
+    )

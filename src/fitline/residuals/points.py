@@ -1,0 +1,114 @@
+"""A bounded set of rows that stands for all: a uniform sample, and every kind of extreme."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.design.recipe import Rows
+from fitline.fitted import Fitted
+from fitline.sources.batch import Labels, Locator
+
+SAMPLE_SIZE = 60_000
+EXTREMES = 150  # rows kept at each end of each quantity
+NAMED = 5  # rows that keep their place in the file, for each kind of influence
+
+
+def largest(values: Floats, count: int) -> Integers:
+    """The places of the largest values, greatest first. NaN is never among them."""
+    if len(values) > 50 * count:  # a cheap first cut: the bar that a subset sets
+        subset = values[:: len(values) // (20 * count)]
+        bar = np.sort(np.nan_to_num(subset, nan=-np.inf))[-count]
+        above = np.flatnonzero(values > bar)
+        places = np.append(above, np.flatnonzero(values == bar)[: max(count - len(above), 0)])
+    else:
+        places = np.flatnonzero(~np.isnan(values))
+    return places[np.argsort(-values[places], kind="stable")[:count]]
+
+
+@dataclass(frozen=True)
+class Notable:
+    """The rows of most influence, of most leverage and furthest out, and where they are."""
+
+    columns: dict[str, Floats]
+    places: list[Locator]
+
+    @staticmethod
+    def of(columns: dict[str, Floats], rows: Rows) -> Notable:
+        chosen = Notable._choose(columns)
+        places = [rows.locator.only(rows.locate(row)) for row in chosen]
+        return Notable({name: column[chosen] for name, column in columns.items()}, places)
+
+    @staticmethod
+    def _choose(columns: dict[str, Floats]) -> Integers:
+        keys = (
+            columns["cooks_distance"],
+            columns["leverage"],
+            np.abs(columns["standardized_residual"]),
+        )
+        return np.unique(np.concatenate([largest(key, NAMED) for key in keys]))
+
+    def __add__(self, other: Notable) -> Notable:
+        columns, places = _join(self.columns, other.columns), self.places + other.places
+        chosen = self._choose(columns)
+        return Notable(
+            {n: column[chosen] for n, column in columns.items()}, [places[k] for k in chosen]
+        )
+
+
+@dataclass(frozen=True)
+class Points:
+    """Rows to draw. `sampled` marks those of the uniform sample; the others are extremes."""
+
+    columns: dict[str, Floats]
+
+    @staticmethod
+    def of(fitted: Fitted, columns: dict[str, Floats], rows: Rows) -> Points:
+        columns = columns | {"actual": columns["fitted"] + columns["residual"]}
+        x, factor = plotted_columns(fitted)
+        if x is not None:
+            columns["x"] = rows.columns[x]
+        if factor is not None:
+            labels: Labels = rows.labels(factor[0])
+            rank = {level: k for k, level in enumerate(factor[1])}
+            columns["level"] = np.array([rank.get(level, -1) for level in labels.levels], int)[
+                labels.codes
+            ]
+        seed = [rows.height, int(rows.locator.numbers[0]) if rows.height else 0]
+        seed += columns["residual"][:2].view(np.uint64).tolist()
+        share = SAMPLE_SIZE / fitted.evidence.summary.n
+        columns["sampled"] = np.random.default_rng(seed).random(rows.height, np.float32) < share
+        return Points(columns)._thinned()
+
+    def _thinned(self) -> Points:
+        keep = self.columns["sampled"].copy()
+        for name, column in self.columns.items():
+            if name not in ("sampled", "level"):
+                keep[largest(column, EXTREMES)] = True
+                if name not in ("leverage", "cooks_distance"):
+                    keep[largest(-column, EXTREMES)] = True
+        return Points({name: column[keep] for name, column in self.columns.items()})
+
+    def __add__(self, other: Points) -> Points:
+        return Points(_join(self.columns, other.columns))._thinned()
+
+
+def plotted_columns(fitted: Fitted) -> tuple[str | None, tuple[str, list[str]] | None]:
+    """The one numeric predictor and the one category with its levels, if a curve can be drawn."""
+    recipe, formula = fitted.recipe, fitted.recipe.formula
+    factors = [variable for variable in formula.variables if recipe.is_factor(variable)]
+    numeric = {
+        name for v in formula.variables if v not in factors for name in v.expressions[0].names()
+    }
+    if len(numeric) != 1 or len(factors) > 1 or any(f.column in (None, *numeric) for f in factors):
+        return None, None
+    if not factors:
+        return numeric.pop(), None
+    levels = fitted.design.levels[factors[0].label]
+    return (numeric.pop(), (str(factors[0].column), levels)) if len(levels) <= 8 else (None, None)
+
+
+def _join(first: dict[str, Floats], second: dict[str, Floats]) -> dict[str, Floats]:
+    return {name: np.concatenate([column, second[name]]) for name, column in first.items()}
