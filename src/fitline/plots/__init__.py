@@ -1,0 +1,1 @@
+"""Pictures of a fit, as Matplotlib figures that touch no global state."""

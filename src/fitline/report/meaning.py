@@ -1,0 +1,121 @@
+"""What each coefficient means, in the data's own words."""
+
+import math
+from collections import Counter
+from itertools import islice
+from typing import Any
+
+from fitline.display import number
+from fitline.fitted import Fitted
+from fitline.formula.terms import Term
+from fitline.formula.tree import Node
+from fitline.summary.block import Cell
+
+MOST_SENTENCES = 40
+LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
+
+
+def explain(fitted: Fitted, result: dict[str, Any]) -> list[str]:
+    design, terms = fitted.design, fitted.recipe.formula.terms
+    uses = Counter(name for term in terms for name in _inputs(term))
+    columns = [0] * fitted.moments.intercept + design.columns
+    rows = zip(
+        design.names, columns, design.term_of, result["coefficients"], result["p"], strict=True
+    )
+    sentences = []
+    for name, column, index, value, p in islice(rows, MOST_SENTENCES):
+        if value is None:
+            sentences.append(f"{name} adds nothing that the earlier terms do not say.")
+        elif index < 0:
+            sentences.append(_intercept(fitted, value))
+        else:
+            alone = all(uses[name] == 1 for name in _inputs(terms[index]))
+            sentence = _slope(fitted, name, column, terms[index], value, alone)
+            doubt = (
+                " The data cannot tell this from no effect." if p and p > 1 - fitted.level else ""
+            )
+            sentences.append(sentence + doubt)
+    return sentences
+
+
+def _inputs(term: Term) -> set[str]:
+    return {name for variable in term for name in variable.expressions[0].names()}
+
+
+def _words(node: Node) -> str:
+    return node.text if node.kind == "name" else str(node)
+
+
+def _logged(node: Node) -> float | None:
+    """The base, if this is the logarithm of a column."""
+    return (
+        LOG_BASES.get(node.text)
+        if node.kind == "call" and node.children[0].kind == "name"
+        else None
+    )
+
+
+def _change(fitted: Fitted, amount: float) -> str:
+    response = fitted.recipe.formula.responses[0]
+    side, base = "lower" if amount < 0 else "higher", _logged(response)
+    if base and abs(amount) < 50:
+        return f"{response.children[0].text} is {number(abs(100 * (base**amount - 1)), 3)}% {side}"
+    return f"{_words(response)} is {number(abs(amount), 4)} {side}"
+
+
+def _intercept(fitted: Fitted, value: float) -> str:
+    recipe, levels = fitted.recipe, fitted.design.levels
+    numeric = [v for v in recipe.formula.variables if not recipe.is_factor(v)]
+    zero = (
+        f"{_words(numeric[0].expressions[0])} is 0"
+        if len(numeric) == 1
+        else "every numeric term is 0"
+    )
+    conditions = [zero] * bool(numeric) + [
+        f"{name} is {known[0]}" for name, known in islice(levels.items(), 5)
+    ]
+    where = f"Where {' and '.join(conditions)}, the" if conditions else "The"
+    ranges = [fitted.evidence.range(v.column) for v in numeric if v.column]
+    outside = " That lies outside the data, so it only anchors the fit." * any(
+        not a <= 0 <= b for a, b in ranges
+    )
+    return f"{where} expected {_words(recipe.formula.responses[0])} is {number(value, 4)}.{outside}"
+
+
+def _slope(
+    fitted: Fitted, name: str, column: int | Cell, term: Term, value: float, alone: bool
+) -> str:
+    formula = fitted.recipe.formula
+    if len(term) > 1:
+        parts = " and ".join(variable.label for variable in term)
+        return (
+            f"{name} adds {number(value, 4)} for each unit of it: the effects of {parts} depend "
+            "on each other."
+        )
+    (variable,) = term
+    others = ", other things being equal." if len(formula.terms) > 1 else "."
+    if isinstance(column, Cell):
+        level, baseline = column.levels[0], fitted.design.levels[variable.label][0]
+        if Cell(column.slot, (baseline,)) in fitted.design.columns:
+            return f"Where {variable.label} is {level}, the fit starts from {number(value, 4)}."
+        ending = others if alone else ", where the terms that it interacts with are 0."
+        return (
+            f"Where {variable.label} is {level} rather than {baseline}, "
+            f"{_change(fitted, value)}{ending}"
+        )
+    node = variable.expressions[0]
+    if not alone or len(variable.expressions) > 1:
+        return (
+            f"{name} has the coefficient {number(value, 4)}. Other terms move with it, so read "
+            "them together, or from the picture."
+        )
+    if base := _logged(node):
+        return (
+            f"Each time {node.children[0].text} doubles, "
+            f"{_change(fitted, value * math.log(2, base))}{others}"
+        )
+    dated = variable.column and fitted.recipe.meanings[variable.column].kind == "date"
+    return (
+        f"For each extra {'day' if dated else 'unit'} of {_words(node)}, "
+        f"{_change(fitted, value)}{others}"
+    )

@@ -1,0 +1,56 @@
+import json
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import HealthCheck, settings
+from typer.testing import CliRunner
+
+from fitline import FitlineError
+from fitline.cli.app import app
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Run:
+    ok: bool
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.ok, self.err
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+
+@pytest.fixture
+def cli():
+    """Run the command in this process. Any error but a user's fails the test."""
+
+    def run(*args, stdin=None):
+        try:
+            result = CliRunner().invoke(app, list(map(str, args)), stdin, catch_exceptions=False)
+        except FitlineError as error:
+            return Run(False, "", str(error))
+        return Run(result.exit_code == 0, result.stdout, result.stderr)
+
+    return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="data.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
