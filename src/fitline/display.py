@@ -32,7 +32,7 @@ def equation(result: Result, most: int = 12) -> list[str]:
     ]
     pieces: list[str] = []
     for term, value in pairs[:most]:
-        sign = ("- " if value < 0 else "+ ") if pieces else "-" * (value < 0)
+        sign = ("- " if value < 0 else "+ ") if pieces else "-" if value < 0 else ""
         pieces.append(sign + number(abs(value)) + ("" if term == "(Intercept)" else f" * {term}"))
     rest = [f"+ ... ({len(pairs) - most:,} more terms)"] if len(pairs) > most else []
     return [f"{result['response']} =", *(pieces or ["0"]), *rest]
@@ -62,7 +62,8 @@ def headline(result: Result) -> str:
     text = f"Fitted to {count(result['n'], 'row')} by {result['method']}"
     text += f", weighted by {result['weights']}" if result["weights"] else ""
     if result["se"] == "cluster":
-        text += f", with standard errors clustered by {result['cluster']} ({result['n_clusters']:,} clusters)"
+        text += f", with standard errors clustered by {result['cluster']}"
+        text += f" ({result['n_clusters']:,} clusters)"
     elif result["se"] != "classical":
         text += f", with {result['se'].upper()} standard errors"
     return text + "."
@@ -143,6 +144,8 @@ def diagnostic_tables(result: Result) -> dict[str, Table]:
     general = result["gvif"] or dict(
         zip((t["term"] for t in terms), (result["vif"] or [])[1:], strict=False)
     )
+    sources = {row["place"].rpartition(", ")[0] for row in result["influential"]}
+    common = f"{sources.pop()}, " if len(sources) == 1 else ""
     keys = ("leverage", "studentized_residual", "cooks_distance")
     tables = {
         "Each term as a whole": [["term", "df", "F", "p", "GVIF" if result["gvif"] else "VIF"]]
@@ -158,7 +161,10 @@ def diagnostic_tables(result: Result) -> dict[str, Table]:
         ],
         "Checks on the residuals": [["check", "statistic", "p"], *checks],
         "The most influential rows": [["row", "leverage", "studentized", "Cook's distance"]]
-        + [[row["place"], *(number(row[key], 3) for key in keys)] for row in result["influential"]],
+        + [
+            [row["place"].removeprefix(common), *(number(row[key], 3) for key in keys)]
+            for row in result["influential"]
+        ],
     }
     return {title: table for title, table in tables.items() if len(table) > 1}
 

@@ -14,8 +14,9 @@ import numpy as np
 
 from fitline.arrays import Floats, Mask
 from fitline.design.recipe import Recipe, Rows, Slot
-from fitline.errors import quote, suggest
+from fitline.errors import FitlineError, quote, suggest
 from fitline.formula.terms import Term, Variable
+from fitline.sources.batch import fold_level
 from fitline.sources.spelling import PLAIN_NUMBER
 from fitline.summary.block import Block, Cell
 from fitline.summary.levels import require_room
@@ -140,12 +141,26 @@ def _levels(recipe: Recipe, cells: Sequence[Cell]) -> dict[str, list[str]]:
     for index, slot in enumerate(recipe.slots):
         for k, factor in enumerate(slot.factors):
             found.setdefault(factor, set()).update(levels[k] for levels in by_slot.get(index, ()))
+    for factor, levels in found.items():
+        if factor.column and recipe.meanings[factor.column].spellings:
+            _require_one_spelling(factor.column, sorted(levels))
     return {
         factor.label: sort_levels(
             list(levels), recipe.meanings[factor.column].levels if factor.column else ()
         )
         for factor, levels in found.items()
     }
+
+
+def _require_one_spelling(column: str, levels: Sequence[str]) -> None:
+    """The reader joins the variants of levels in the first rows, but cannot know of later ones."""
+    first: dict[str, str] = {}
+    for level in levels:
+        if (twin := first.setdefault(fold_level(level), level)) != level:
+            raise FitlineError(
+                f"Column {quote(column)} has both {quote(twin)} and {quote(level)}. Spell them "
+                "alike, or use factor() in the formula if they are different levels."
+            )
 
 
 def _codings(recipe: Recipe) -> Iterator[tuple[Term, set[Variable]]]:

@@ -33,7 +33,12 @@ def frame(title: str, x: str, y: str, size: tuple[float, float] = SIZE) -> tuple
 
 def legend(axes: Axes, entries: dict[str, Any]) -> None:
     """Labels are users' text, in which `$` and a leading `_` mean nothing."""
-    box = axes.legend(list(entries.values()), ["-"] * len(entries), frameon=False, fontsize=9)
+    beside: dict[str, Any] = (
+        {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(entries) > 5 else {}
+    )
+    box = axes.legend(
+        list(entries.values()), ["-"] * len(entries), frameon=False, fontsize=9, **beside
+    )
     for text, label in zip(box.get_texts(), entries, strict=True):
         text.set(text=shorten(label, 30), parse_math=False)
 

@@ -77,7 +77,7 @@ def leverage(points: Points, notable: Notable, rank: int) -> Figure:
     if np.isnan(y).any():
         entries["leverage 1: no residual"] = axes.scatter([1], [0], marker="x", color=LINE)
     axes.set_xlim(0, 1.12 * x.max() or 1.0)
-    axes.set_ylim(axes.get_ylim())
+    axes.set_ylim(*(1.1 * np.array(axes.get_ylim())))
     grid = np.linspace(1e-3, 1, 200) * min(1.12 * x.max() or 1.0, 1.0)
     bound = np.sqrt(0.5 * rank * (1 - grid) / grid)
     if bound[-1] < np.abs(axes.get_ylim()).max():

@@ -66,7 +66,7 @@ class Chunk:
     @property
     def cooks_distance(self) -> Floats:
         rank = max(int(self.fitted.exact.rank), 1)
-        return self.standardized**2 * self.leverage / (self.slack * rank)
+        return np.asarray(self.standardized**2 * self.leverage / (self.slack * rank))
 
     def project(self, values: Floats) -> Floats:
         """The components of (weighted) columns along the orthonormal basis, one column a row."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ class Meaning:
     dates: str | None = None  # "dmy" or "mdy"
     levels: tuple[str, ...] = ()  # the declared order of a categorical column
     doubtful: tuple[str, ...] = ()  # missing-value tokens that look like this column's levels
+    spellings: tuple[str, ...] = ()  # the usual form of each level, if variants are to be joined
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Labels:
 
     codes: Integers
     levels: list[str]
+    respelled: tuple[tuple[str, str], ...] = ()  # cells, and the levels that they were read as
 
     @staticmethod
     def of_numbers(values: Floats) -> Labels:
@@ -148,6 +151,17 @@ def memory_slices(height: int, width: int) -> tuple[list[slice], bool]:
 def fold_name(name: str) -> str:
     """A name without what people do not see as a difference: case, spacing, composed accents."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def fold_level(level: str) -> str:
+    """A level without the slips of typing: North, NORTH and "north." are one.
+
+    Case still counts in short and mixed-case codes, such as the genotypes Aa and aa.
+    """
+    level = " ".join(unicodedata.normalize("NFKC", level).split())
+    level = level.removesuffix(".") if level[-2:-1].isalpha() else level
+    usual = level in (level.lower(), level.upper(), level.title(), level.capitalize())
+    return level.casefold() if usual and re.fullmatch(r"(?:[^\W\d]|[ '-]){3,}", level) else level
 
 
 def match_columns(wanted: Sequence[str], names: Sequence[str], source: str) -> dict[str, int]:

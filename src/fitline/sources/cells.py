@@ -1,5 +1,6 @@
 """Turn a column of cells into numbers, days or labels, whole columns at a time."""
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +11,7 @@ import polars as pl
 from fitline.arrays import Floats
 from fitline.errors import quote
 from fitline.sources import spelling
-from fitline.sources.batch import Labels, Meaning, level_name
+from fitline.sources.batch import Labels, Meaning, fold_level, level_name
 from fitline.sources.dates import read_dates, read_hours
 
 Missing = Sequence[str] | None
@@ -170,10 +171,23 @@ def _labels(raw: Any, meaning: Meaning, missing: Missing) -> Labels:
     gaps = {"", *(spelling.GAPS_IN_TEXT if missing is None else missing)}
     if missing is None:  # a declared level is never a gap
         gaps.difference_update(meaning.levels)
+    respelled = _respell([name for name in names if name not in gaps], meaning.spellings)
+    names = [respelled.get(name, name) for name in names]
     index = {name: k for k, name in enumerate(dict.fromkeys(n for n in names if n not in gaps))}
-    if len(index) == len(names):
-        return Labels(codes, names)
-    return Labels(np.array([*(index.get(name, -1) for name in names), -1])[codes], list(index))
+    if len(index) < len(names):
+        codes = np.array([*(index.get(name, -1) for name in names), -1])[codes]
+    return Labels(codes, list(index), tuple(respelled.items()))
+
+
+def _respell(names: Sequence[str], spellings: Sequence[str]) -> dict[str, str]:
+    strange = set(names).difference(spellings) if spellings else ()
+    usual = _by_folded(tuple(spellings)) if strange else {}
+    return {name: usual[fold_level(name)] for name in sorted(strange) if fold_level(name) in usual}
+
+
+@functools.lru_cache(maxsize=32)
+def _by_folded(spellings: tuple[str, ...]) -> dict[str, str]:
+    return {fold_level(spelling): spelling for spelling in spellings}
 
 
 def level_names(found: pl.Series) -> list[str]:

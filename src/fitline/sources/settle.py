@@ -11,7 +11,7 @@ from fitline import limits
 from fitline.errors import FitlineError, printable, quote
 from fitline.sources import cells as cell_readers
 from fitline.sources import spelling
-from fitline.sources.batch import Meaning
+from fitline.sources.batch import Meaning, fold_level
 from fitline.sources.cells import BadCellError
 from fitline.sources.dates import read_dates
 from fitline.sources.table import Table
@@ -122,17 +122,20 @@ def _judge_text(raw: pl.Series, table: Table, known: Meaning | None) -> Verdict:
         return Verdict(_date(cells, table, known))
     if known:
         return Verdict(known)  # reading it will name the first bad cell
-    levels = cell_readers.level_names(raw.drop_nulls().unique())
-    distinct = len(set(levels).difference(spelling.GAPS_IN_TEXT))
-    identifier = distinct > min(0.9 * filled, limits.DESIGN_COLUMNS)
-    return Verdict(Meaning("category", doubtful=doubtful_tokens(levels)), identifier=identifier)
+    tally = raw.drop_nulls().alias("cell").value_counts().sort("count", "cell")
+    levels = cell_readers.level_names(tally["cell"])
+    levels = [level for level in levels if level not in spelling.GAPS_IN_TEXT]
+    if len(levels) > 2 * limits.DESIGN_COLUMNS:
+        return Verdict(Meaning("category"), identifier=True)
+    commonest = tuple({fold_level(level): level for level in levels}.values())
+    meaning = Meaning("category", doubtful=doubtful_tokens(levels), spellings=commonest)
+    return Verdict(meaning, identifier=len(commonest) > min(0.9 * filled, limits.DESIGN_COLUMNS))
 
 
 def doubtful_tokens(levels: Sequence[str]) -> tuple[str, ...]:
     """NA among codes such as EU may be North America, and - beside + may be a sign."""
-    real = set(levels).difference(spelling.GAPS_IN_TEXT)
-    codes = all(level.isupper() and level.isalpha() and len(level) <= 5 for level in real)
-    return ("NA",) * (codes and any(len(level) == 2 for level in real)) + ("-",) * ("+" in real)
+    codes = all(level.isupper() and level.isalpha() and len(level) <= 5 for level in levels)
+    return ("NA",) * (codes and 2 in map(len, levels)) + ("-",) * ("+" in levels)
 
 
 def _usual_decimal(table: Table) -> str | None:

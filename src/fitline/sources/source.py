@@ -14,9 +14,9 @@ from typing import Any
 
 import polars as pl
 
-from fitline.errors import FitlineError, printable
+from fitline.errors import FitlineError, printable, quote
 from fitline.sources import cells, memory
-from fitline.sources.batch import Batch, Meaning, Partition, Reach
+from fitline.sources.batch import Batch, Labels, Meaning, Partition, Reach
 from fitline.sources.lazy import LazyTable, ParquetTable
 from fitline.sources.options import ReadOptions
 from fitline.sources.settle import Verdict, describe, settle
@@ -254,4 +254,10 @@ def _interpret(
         if faults:
             row, name, problem = min(faults)
             raise FitlineError(f"{batch.locator.place(row, name)}: {problem}")
-        yield replace(batch, columns=columns, notes=notes + batch.notes)
+        respelled = tuple(
+            f"In {quote(name)}, {quote(cell)} was read as {quote(level)}. Use factor() to keep "
+            "them apart."
+            for name, column in columns.items()
+            for cell, level in (column.respelled[:3] if isinstance(column, Labels) else ())
+        )
+        yield replace(batch, columns=columns, notes=notes + batch.notes + respelled)

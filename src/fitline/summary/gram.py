@@ -34,7 +34,7 @@ class Gram:
     def norms(self) -> Floats:
         """Each column's length about zero, to within a small factor."""
         squares = self.products.hi.diagonal(0, -2, -1)
-        return np.sqrt(np.abs(squares) + self.weight[..., None] * self.origin**2)
+        return np.asarray(np.sqrt(np.abs(squares) + self.weight[..., None] * self.origin**2))
 
     def __getitem__(self, index: Any) -> Gram:
         return Gram(self.origin[index], self.products[index])
