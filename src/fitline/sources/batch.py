@@ -142,8 +142,8 @@ def memory_slices(height: int, width: int) -> tuple[list[slice], bool]:
     The cuts depend on the shape alone, so that any number of cores gives the same bits.
     """
     large = height * (width + 1) >= COMPILE_FROM
-    parts = min(height * (width + 1) // (2**22 if large else 2**19), height // (6 * width + 1))
-    parts = 1 << max(parts - 1, 0).bit_length() if parts > 1 else 1
+    parts = min(height * (width + 1) // (2**23 if large else 2**19), height // (6 * width + 1))
+    parts = 1 << (max(parts, 4 if large and height > 24 * width else 1) - 1).bit_length()
     step = max(1, -(-height // parts))
     return [slice(start, min(start + step, height)) for start in range(0, height or 1, step)], large
 

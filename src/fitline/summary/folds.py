@@ -37,7 +37,7 @@ def row_keys(block: Block, seed: int) -> Integers:
         keys = compiled.row_keys(block, start)
     else:
         keys = np.full(block.height, start)
-        for column in block.numbers if block.weights is None else [*block.numbers, block.weights]:
+        for column in block.numbers if block.weights is None else [block.weights, *block.numbers]:
             keys = mix(keys, column.astype(np.float64, copy=False).view(np.uint64))
     for indicators in block.indicators:
         names = [zlib.crc32("\0".join(cell.levels).encode()) for cell in indicators.cells]

@@ -1,0 +1,14 @@
+"""Run every benchmark, or those whose names hold one of the given words."""
+
+import sys
+
+if __name__ == "__main__":
+    import in_memory  # noqa: F401, I001 - each registers its benchmarks, in this order
+    import on_files  # noqa: F401
+    import accuracy  # noqa: F401
+    from harness import BENCHMARKS
+
+    print("| Work | fitline | Beside | Its time | Ratio | Target |\n" + "| --- " * 6 + "|")
+    for run in BENCHMARKS:
+        if any(word in run.__name__ for word in sys.argv[1:] or [""]):
+            run()
