@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,12 @@ def peers(X, y, intercept):
         fit = LinearRegression(fit_intercept=intercept, tol=tol).fit(X, y)
         yield [fit.intercept_] * intercept + list(fit.coef_)
     for method in ("pinv", "qr"):
-        yield sm.OLS(y, rows).fit(method=method).params
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                coefficients = sm.OLS(y, rows).fit(method=method).params
+        except np.linalg.LinAlgError:  # no answer has no correct digit
+            coefficients = np.zeros(rows.shape[1])
+        yield coefficients
 
 
 def show(name, result, truth, errors, others):

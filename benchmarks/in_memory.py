@@ -169,7 +169,7 @@ def categories():
     formula, table = "y ~ g + x1 + x2 + x3 + x4 + x5", with_category(2_000_000, 200).to_pandas()
     whole = call(lambda: fitline.fit(table, formula).to_dict()["coefficients"])
     part = table.iloc[:500_000]  # statsmodels needs over 12 GB for all the rows
-    theirs = call(lambda: smf.ols(formula, part).fit().params.to_numpy())
+    theirs = call(lambda: np.array(smf.ols(formula, part).fit().params))
     timing = call(lambda: fitline.fit(part, formula).to_dict()["coefficients"])
     compare("500,000 × 5 and 200 levels", timing, "statsmodels", theirs, 50)
     scaled = Timing(4 * theirs.seconds, None)

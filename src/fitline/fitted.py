@@ -15,6 +15,7 @@ from fitline.design.recipe import Recipe
 from fitline.solvers.exact import Exact
 from fitline.solvers.least_squares import LeastSquares
 from fitline.solvers.solution import Problem, Solution, Solver
+from fitline.summary.block import Dropped
 from fitline.summary.moments import Moments
 from fitline.summary.summary import Summary
 
@@ -50,6 +51,10 @@ class Evidence:
         posed = (self.design.columns, formula.intercept, len(formula.responses))
         folds = [Moments.of(fold, *posed) for fold in self.folds if fold.n]
         return Problem(Moments.of(self.summary, *posed), folds)
+
+    @property
+    def complete(self) -> bool:
+        return self.summary.dropped == Dropped()
 
     def range(self, name: str) -> tuple[float, float]:
         """The least and the greatest fitted value of a numeric column."""

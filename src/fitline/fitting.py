@@ -22,7 +22,7 @@ from fitline.results import dropped_notes, strict
 from fitline.solvers.exact import Exact
 from fitline.solvers.penalised import ElasticNet
 from fitline.solvers.sgd import SGD
-from fitline.solvers.solution import Solver
+from fitline.solvers.solution import RowReader, Solver
 from fitline.solvers.validation import cross_validate
 from fitline.sources.batch import Batch, Source
 from fitline.summary.block import Dropped
@@ -95,7 +95,7 @@ def fit(binding: Binding, plan: Plan) -> tuple[Fitted, Examination | None]:
     fitted = solve(evidence, plan.solver, plan.level, source)
     if not wanted:
         return fitted, None
-    examination = examine(fitted, wanted, source, plan.client)
+    examination = examine(fitted, wanted, source, plan.client, evidence.complete)
     require_same_rows(fitted, examination)
     fitted = replace(fitted, sandwich=examination.sandwich(fitted, wanted))
     if wanted.checks:
@@ -142,7 +142,8 @@ def solve(evidence: Evidence, solver: Solver, level: float, source: Source | Non
     if evidence.folds and len(problem.folds) < 2:
         raise FitlineError("Cross-validation needs two rows or more.")
     if isinstance(solver, SGD) and source is not None:
-        problem = problem.with_rows(functools.partial(_weighted_rows, evidence, source))
+        read = functools.partial(_weighted_rows, evidence, source)
+        problem = replace(problem, rows=RowReader(evidence.summary.n, read))
     solution = solver.solve(problem)
     if problem.folds and solution.cv_rmse is None:
         solution = replace(solution, cv_rmse=cross_validate(solver, problem))
@@ -169,7 +170,7 @@ def _weighted_rows(evidence: Evidence, source: Source, transform: Floats) -> Ite
     recipe, moments = evidence.recipe, evidence.problem.moments
 
     def task(batch: Batch) -> list[Floats]:
-        block, parts = recipe.read(batch)[0], []
+        block, parts = recipe.read(batch, evidence.complete)[0], []
         for rows, x in evidence.design.chunks(block, moments.origin):
             part = x.T @ transform[:-1]
             part[:, -1] += block.numbers[-1][rows] - moments.gram.origin[-1]

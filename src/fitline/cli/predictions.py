@@ -1,6 +1,7 @@
 """Write predictions as CSV, batch by batch, or as one JSON object."""
 
 import contextlib
+import io
 import json
 import shutil
 import sys
@@ -104,10 +105,9 @@ def _write_csv(frames: Iterator[pl.DataFrame], separator: str, file: IO[bytes]) 
     for index, frame in enumerate(frames):
         names = _inert(pl.Series(frame.columns)).to_list()
         columns = [_inert(column) if column.dtype == pl.String else column for column in frame]
-        text = pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(
-            separator=separator, include_header=not index
-        )
-        file.write(text.encode())
+        table, text = pl.DataFrame(dict(zip(names, columns, strict=True))), io.BytesIO()
+        table.write_csv(text, separator=separator, include_header=not index)
+        file.write(text.getbuffer())
     file.flush()
 
 

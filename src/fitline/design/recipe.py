@@ -129,12 +129,15 @@ class Recipe:
                 pass
         return task(self.read(batch)[0])
 
-    def read(self, batch: Batch) -> tuple[Block, Rows]:
+    def read(self, batch: Batch, complete: bool = False) -> tuple[Block, Rows]:
         """A block of the rows that have a value in every column and a weight above zero.
 
-        A batch without the response, as for a prediction, gets one of zeros.
+        A batch without the response, as for a prediction, gets one of zeros. `complete`
+        says that an earlier pass found nothing to drop, so there is no need to look again.
         """
-        rows, dropped = self._screen(batch)
+        rows, dropped = Rows(batch.columns, batch.height, None, batch.locator), Dropped()
+        if not complete or batch.blank is not None:
+            rows, dropped = self._screen(batch)
         values = _Evaluator(rows)
         numbers, lows, rounding = [], {}, []
         for k, (name, each) in enumerate(zip(self._bare, self.products, strict=True)):

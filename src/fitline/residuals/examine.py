@@ -73,13 +73,15 @@ class Examination:
         )
 
 
-def examine(fitted: Fitted, wanted: Wanted, source: Source, client: Any = None) -> Examination:
-    task = partial(_examine_batch, fitted, wanted)
+def examine(
+    fitted: Fitted, wanted: Wanted, source: Source, client: Any = None, complete: bool = False
+) -> Examination:
+    task = partial(_examine_batch, fitted, wanted, complete)
     return passes.run(task, source, fitted.recipe.meanings, client).result
 
 
-def _examine_batch(fitted: Fitted, wanted: Wanted, batch: Batch) -> Examination:
-    return examine_rows(fitted, wanted, *fitted.recipe.read(batch))
+def _examine_batch(fitted: Fitted, wanted: Wanted, complete: bool, batch: Batch) -> Examination:
+    return examine_rows(fitted, wanted, *fitted.recipe.read(batch, complete))
 
 
 def examine_rows(fitted: Fitted, wanted: Wanted, block: Block, rows: Rows) -> Examination:

@@ -36,48 +36,51 @@ class LeastSquares:
 
 def least_squares(moments: Moments) -> LeastSquares:
     """Solve in float64 and refine once; where the conditioning forbids that, in double-double."""
-    gram, terms = moments.gram, moments.terms
-    ys = slice(-moments.responses, None)
+    gram, terms, ys = moments.gram, moments.terms, slice(-moments.responses, None)
     lengths = power_above(np.sqrt(np.abs(gram.products.hi.diagonal(0, -2, -1))))
     products = gram.products.scaled(1 / (lengths[..., :, None] * lengths[..., None, :]))
-    noise = moments.rounding * gram.norms / lengths
-    xx, yx = products[..., terms, terms], products[..., ys, terms]
-    each = np.arange(-moments.responses, 0)
-    yy = products[..., each, each]
+    noise, each = moments.rounding * gram.norms / lengths, np.arange(-moments.responses, 0)
+    xx, yx, yy = products[..., terms, terms], products[..., ys, terms], products[..., each, each]
+    origin = moments.origin / lengths[..., terms]
+    slopes, rss, effects, basis, at_origin = _solve(xx, yx, yy, noise[..., terms], origin)
 
-    plain, sound = orthogonalise(xx.hi, noise[..., terms])
-    basis = Double.of(plain)
-    if sound.all():
-        slopes, rss = _refine(xx, yx, yy, plain)
-    else:
-        basis[~sound] = orthogonalise_precisely(xx[~sound], noise[..., terms][~sound])
-        effects = yx @ basis
-        slopes, rss = inner(effects, basis), (yy - (effects * effects).sum()).hi
-        if sound.any():
-            slopes[sound], rss[sound] = _refine(xx[sound], yx[sound], yy[sound], plain[sound])
+    tss = (yy - yx[..., 0] * yx[..., 0] / xx[..., :1, 0]).hi if moments.intercept else yy.hi
+    # A response is judged against its last bits, lest a small real scatter be called none.
+    own = noise[..., ys] ** 2 / 16
+    inherited = np.square(slopes.hi * noise[..., None, terms]).sum(-1) / 16
+    rss, tss = np.where(rss > own + inherited, rss, 0.0), np.where(tss > own, tss, 0.0)
 
-    tss = yy.hi
-    if moments.intercept:
-        tss = (yy - yx[..., 0] * yx[..., 0] / xx[..., :1, 0]).hi
-    # A response is judged against its own last bit, lest a small real scatter be called none.
-    floor = (noise[..., ys] ** 2 + np.square(slopes.hi * noise[..., None, terms]).sum(-1)) / 16
-    rss, tss = np.where(rss > floor, rss, 0.0), np.where(tss > noise[..., ys] ** 2 / 16, tss, 0.0)
-
-    effects_hi = (yx.hi @ plain if sound.all() else effects.hi) * lengths[..., ys, None]
     slopes = slopes.scaled(lengths[..., ys, None] / lengths[..., None, terms])
-    basis = basis.scaled(1 / lengths[..., terms, None])
-    height, root = np.zeros_like(rss), basis.hi
-    if moments.intercept:
+    basis /= lengths[..., terms, None]
+    height, root = np.zeros_like(rss), basis
+    if moments.intercept:  # move it from the origin to zero
         slopes[..., 0] = slopes[..., 0] + gram.origin[..., ys]
         height = slopes.hi[..., 0].copy()
         slopes[..., 0] = slopes[..., 0] - (slopes * moments.origin[..., None, :]).sum()
-        root = root.copy()
-        root[..., 0, :] = _intercept_root(basis, moments.origin, precisely=not sound.all())
-    squares = lengths[..., ys] ** 2
-    aliased = basis.hi.diagonal(0, -2, -1) == 0
+        root = basis.copy()
+        root[..., 0, :] -= at_origin
+    effects, squares = effects * lengths[..., ys, None], lengths[..., ys] ** 2
+    aliased = basis.diagonal(0, -2, -1) == 0
     return LeastSquares(
-        slopes.hi, height, effects_hi, rss * squares, tss * squares, aliased, basis.hi, root
+        slopes.hi, height, effects, rss * squares, tss * squares, aliased, basis, root
     )
+
+
+def _solve(
+    xx: Double, yx: Double, yy: Double, noise: Floats, origin: Floats
+) -> tuple[Double, Floats, Floats, Floats, Floats]:
+    """The slopes, the residual squares, the effects, the basis, and `origin @ basis`."""
+    basis, sound = orthogonalise(xx.hi, noise)
+    slopes, rss = _refine(xx, yx, yy, basis)
+    effects, at_origin = yx.hi @ basis, (origin[..., None, :] @ basis)[..., 0, :]
+    if not sound.all():
+        hard = ~sound
+        precise = orthogonalise_precisely(xx[hard], noise[hard])
+        along = yx[hard] @ precise
+        slopes[hard], rss[hard] = inner(along, precise), (yy[hard] - (along * along).sum()).hi
+        effects[hard], basis[hard] = along.hi, precise.hi
+        at_origin[hard] = (precise.mT * origin[hard][..., None, :]).sum().hi
+    return slopes, rss, effects, basis, at_origin
 
 
 def _refine(xx: Double, yx: Double, yy: Double, basis: Floats) -> tuple[Double, Floats]:
@@ -87,13 +90,6 @@ def _refine(xx: Double, yx: Double, yy: Double, basis: Floats) -> tuple[Double, 
     step = gradient.hi @ basis
     rss = (yy - ((yx + gradient) * first).sum()).hi - np.square(step).sum(-1)
     return Double.difference(first, -step @ basis.mT), rss
-
-
-def _intercept_root(basis: Double, origin: Floats, precisely: bool) -> Floats:
-    """The basis's first row, for an intercept at zero in place of the origin."""
-    if precisely:
-        return (basis[..., 0, :] - (basis.mT * origin[..., None, :]).sum()).hi
-    return np.asarray(basis.hi[..., 0, :] - (origin[..., None, :] @ basis.hi)[..., 0, :])
 
 
 def shortest(moments: Moments, fit: LeastSquares, *, free_intercept: bool) -> Floats:

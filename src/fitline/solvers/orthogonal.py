@@ -24,18 +24,19 @@ def orthogonalise(products: Floats, noise: Floats) -> tuple[Floats, Mask]:
         basis = _invert(lower).mT
     except np.linalg.LinAlgError:
         return np.zeros_like(products), np.zeros(products.shape[:-2], bool)
-    basis = basis * ~empty[..., None, :]
+    basis *= ~empty[..., None, :]
     inverse_diagonal = np.einsum("...ij,...ij->...i", basis, basis)
     # Standard errors lose the digits of the variance inflation. A category of L levels
     # inflates by about L even when balanced, so wide problems are allowed more.
     bearable = 300 * max(1.0, size / 20) ** 2
     sound = (inverse_diagonal * squares <= bearable) & (inverse_diagonal * noise**2 <= 1e-2 / size)
+    basis[~sound.all(-1)] = 0.0
     return basis, sound.all(-1)
 
 
 def _cholesky(products: Floats) -> Floats:
     if products.ndim == 2:
-        return np.linalg.cholesky(products)
+        return np.linalg.cholesky(products.T)  # the same matrix, in the order that LAPACK wants
     # One singular matrix must not fail the whole stack.
     definite = np.linalg.eigvalsh(products)[..., :1, None] > 1e-10
     return np.linalg.cholesky(np.where(definite, products, 1e-20 * np.eye(products.shape[-1])))

@@ -47,9 +47,13 @@ def step_through(
                 error += row[j] * theta[j]
                 length += row[j] * row[j]
             error *= share / (1 + damping * share * length)
-            for j in range(size):
-                step[j] += error * row[j]
-        for j in range(size):
+            if batch == 1:  # the same update, without waiting on `step`
+                for j in range(size):
+                    theta[j] -= error * row[j]
+            else:
+                for j in range(size):
+                    step[j] += error * row[j]
+        for j in range(size if batch > 1 else 0):
             theta[j] -= step[j]
             step[j] = 0.0
 
@@ -101,9 +105,8 @@ class SGD:
             )
         to_features, to_coefficients, offset = self._features(problem)
         course = Course(problem, problem.exact.coefficients[0], self.cost, self.epochs)
-        with Spool(size + 1) as spool, np.errstate(all="ignore"):
-            for rows in problem.rows(to_features):
-                spool.append(rows)
+        with Spool(problem.rows.n, size + 1) as spool, np.errstate(all="ignore"):
+            spool.fill(problem.rows.read(to_features))
             rate = self._run(problem, spool, course, lambda theta: to_coefficients @ theta + offset)
 
         excess = float(course.excess(course.last[None])[0])

@@ -5,11 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 from fitline.arrays import Floats
 from fitline.solvers.least_squares import LeastSquares, least_squares
 from fitline.summary.moments import Moments
+
+
+class RowReader(NamedTuple):
+    """Given T, whose last row is (0 … 0 1), `read` yields √w [X − origin, y − origin] @ T."""
+
+    n: int
+    read: Callable[[Floats], Iterator[Floats]]
 
 
 @dataclass(frozen=True)
@@ -18,11 +25,7 @@ class Problem:
 
     moments: Moments
     folds: Sequence[Moments] = ()
-    # Given T, yields blocks of rows of √w [X − origin, y − origin] @ T. T's last row is (0 … 0 1).
-    rows: Callable[[Floats], Iterator[Floats]] | None = None
-
-    def with_rows(self, rows: Callable[[Floats], Iterator[Floats]]) -> Problem:
-        return Problem(self.moments, self.folds, rows)
+    rows: RowReader | None = None
 
     @cached_property
     def exact(self) -> LeastSquares:

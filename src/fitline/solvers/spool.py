@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.errors import FitlineError
 
 MEMORY_BYTES = 128 * 2**20
 BUFFER_BYTES = 4 * 2**20  # of rows shuffled together, which should stay in the cache
@@ -15,40 +16,60 @@ RUNS_PER_BUFFER = 512
 
 
 class Spool:
-    """Float64 rows of one width, to be read back in shuffled order."""
+    """So many float64 rows, to be read back in shuffled order. They move in short runs."""
 
-    def __init__(self, width: int) -> None:
-        self.width, self.height = width, 0
-        self._file = tempfile.SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115 - see __exit__
+    def __init__(self, height: int, width: int) -> None:
+        self.height, self.width = height, width
+        self._run = max(1, BUFFER_BYTES // (RUNS_PER_BUFFER * 8 * width))
+        self._runs, self._file = -(-height // self._run), None
+        if 8 * height * width > MEMORY_BYTES:
+            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - see __exit__
+        self._memory = np.empty((0 if self._file else self._runs, self._run, width))
 
     def __enter__(self) -> Spool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._file.close()
+        if self._file:
+            self._file.close()
 
-    def append(self, rows: Floats) -> None:
-        self._file.write(np.ascontiguousarray(rows).data)
-        self.height += len(rows)
+    def fill(self, blocks: Iterable[Floats]) -> None:
+        filled = 0
+        for rows in blocks:
+            start, filled = filled, filled + len(rows)
+            if self._file:
+                rows.tofile(self._file)
+            elif filled <= self.height:
+                self._memory.reshape(-1, self.width)[start:filled] = rows
+        if filled != self.height:
+            raise FitlineError("The data changed while it was being read.")
+
+    def _read(self, runs: Integers, out: Floats) -> int:
+        """Copy runs, given in rising order, and count their rows: the very last may be short."""
+        into = out[: len(runs) * self._run].reshape(len(runs), self._run, self.width)
+        if self._file is None:
+            self._memory.take(runs, 0, into, mode="clip")
+        else:
+            for run, place in zip(runs.tolist(), into, strict=True):
+                self._file.seek(run * place.nbytes)
+                self._file.readinto(place.data)
+        return len(runs) * self._run - max(0, (int(runs[-1]) + 1) * self._run - self.height)
 
     def shuffled(
         self, random: np.random.Generator, batch: int
     ) -> Iterator[tuple[Floats, Integers]]:
-        """Every row once: buffers of short runs from all over the data, and an order for each.
+        """Every row once: buffers of runs from all over the data, and an order for each.
 
-        So a sorted file is as good as a shuffled one. Every buffer but the last holds a
+        So a sorted file is as good as a shuffled one. Every buffer but the last gives a
         whole number of batches.
         """
-        row_bytes = 8 * self.width
-        run = max(1, BUFFER_BYTES // (RUNS_PER_BUFFER * row_bytes))
-        runs = random.permutation(-(-self.height // run))
-        per_buffer = max(RUNS_PER_BUFFER, -(-batch // run))
-        buffer, held = np.empty((min(per_buffer * run + batch, self.height), self.width)), 0
+        runs = random.permutation(self._runs)
+        per_buffer = min(max(RUNS_PER_BUFFER, -(-batch // self._run)), self._runs)
+        buffer, held = np.empty((per_buffer * self._run + batch, self.width)), 0
+        shuffle = random.permutation(len(buffer))  # the runs differ, so one serves all buffers
         for first in range(0, len(runs), per_buffer):
-            for start in np.sort(runs[first : first + per_buffer]).tolist():
-                self._file.seek(start * run * row_bytes)
-                held += self._file.readinto(buffer[held : held + run].data) // row_bytes
-            order = random.permutation(held)
+            held += self._read(np.sort(runs[first : first + per_buffer]), buffer[held:])
+            order = shuffle[shuffle < held]
             used = held if first + per_buffer >= len(runs) else held - held % batch
             yield buffer, order[:used]
             buffer[: held - used], held = buffer[order[used:]], held - used

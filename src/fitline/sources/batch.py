@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -142,7 +143,7 @@ def memory_slices(height: int, width: int) -> tuple[list[slice], bool]:
     The cuts depend on the shape alone, so that any number of cores gives the same bits.
     """
     large = height * (width + 1) >= COMPILE_FROM
-    parts = min(height * (width + 1) // (2**23 if large else 2**19), height // (6 * width + 1))
+    parts = min(height * (width + 1) // (2**23 if large else 2**19), height // (8 * width + 1))
     parts = 1 << (max(parts, 4 if large and height > 24 * width else 1) - 1).bit_length()
     step = max(1, -(-height // parts))
     return [slice(start, min(start + step, height)) for start in range(0, height or 1, step)], large
@@ -153,6 +154,7 @@ def fold_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
+@functools.lru_cache(maxsize=2**14)
 def fold_level(level: str) -> str:
     """A level without the slips of typing: North, NORTH and "north." are one.
 

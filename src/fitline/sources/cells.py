@@ -70,7 +70,8 @@ def _numbers(raw: pl.Series, meaning: Meaning, missing: Missing) -> Floats:
     if raw.dtype in (pl.Duration, pl.Time):
         return (raw.cast(pl.Duration("us")).to_physical() / 3_600e6).to_numpy()
     if raw.dtype.is_numeric() or raw.dtype in (pl.Boolean, pl.Null):
-        return (raw if raw.dtype == pl.Float32 else raw.cast(pl.Float64)).to_numpy()
+        floats = raw if raw.dtype in (pl.Float32, pl.Float64) else raw.cast(pl.Float64)
+        return (floats.fill_null(np.nan) if floats.null_count() else floats).to_numpy()
 
     raw = raw.cast(pl.String)
     values = _plain_numbers(raw, meaning)

@@ -9,7 +9,7 @@ import polars as pl
 from fitline.arrays import Integers
 from fitline.errors import count
 from fitline.sources import layout, records
-from fitline.sources.batch import Batch, Locator
+from fitline.sources.batch import Batch, Locator, Meaning
 from fitline.sources.records import NEWLINE, BadRecordError, Text, UnclosedQuoteError
 
 HIDDEN_POINT = "\x01"
@@ -33,6 +33,7 @@ class Request:
     floats: frozenset[int] = frozenset()
     decimal: str | None = "."
     gaps: tuple[str, ...] = ()  # tokens to expect among those numbers
+    meanings: Mapping[str, Meaning] | None = None  # from which all this was worked out
 
 
 def parse_block(text: Text, dialect: Dialect, request: Request, locator: Locator) -> Batch:
@@ -120,14 +121,7 @@ def _read(
 
 
 def _all_of_width(data: bytes, quotes: Integers, dialect: Dialect) -> bool:
-    array = records.as_bytes(data)
-    marks = np.flatnonzero((array == ord(dialect.separator)) | (array == NEWLINE))
-    if len(quotes):
-        toggles = np.bincount(np.searchsorted(marks, quotes), minlength=len(marks) + 1)
-        marks = marks[np.cumsum(toggles[:-1]) & 1 == 0]
-    ends = array[marks] == NEWLINE
-    last_cells = ends[dialect.width - 1 :: dialect.width]
-    return len(marks) == dialect.width * np.count_nonzero(ends) and bool(last_cells.all())
+    return bool((records.cells_per_record(data, dialect.separator, quotes) == dialect.width).all())
 
 
 def _blank_rows(

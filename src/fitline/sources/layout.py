@@ -32,6 +32,7 @@ class Layout:
     names: list[str]
     start: int
     notes: tuple[str, ...]
+    headed: bool = True
 
 
 def extent(row: Row) -> int:
@@ -65,7 +66,7 @@ def find_layout(
     if top is None:
         start = next((k for k in used if not _is_title(rows[k], width)), used[0])
         size = max(extent(row) for row in rows[start:] if len(row) <= width)
-        return Layout(_positional_names(size, wanted), start, _skipped(rows[:start]))
+        return Layout(_positional_names(size, wanted), start, _skipped(rows[:start]), headed=False)
 
     start, notes = top + 1, _skipped(rows[:top])
     while start < min(first, top + 3) and _is_units(rows[start], numeric):

@@ -11,7 +11,7 @@ from fitline.sources.options import ReadOptions
 from fitline.sources.streams import reading
 from fitline.sources.table import Piece, Table
 
-BATCH_NUMBERS = 2**21
+BATCH_NUMBERS = 2**22
 
 
 class LazyTable(Table):

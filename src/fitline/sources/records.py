@@ -100,29 +100,62 @@ def last_record_end(data: bytes, separator: str, before: int) -> int:
 
 def cut_blocks(chunks: Iterable[bytes], separator: str, size: int, line: int) -> Iterator[Text]:
     """Regroup chunks into blocks of whole records, of about `size` bytes."""
-    data = b""
+    parts: list[bytes] = []
     for chunk in chunks:
-        data += chunk
-        if len(data) < size:
+        parts.append(chunk)
+        if sum(map(len, parts)) < size:
             continue
-        data = unify_newlines(data)
-        content = len(data) if data[-HELD_BACK // 2 :].strip(FILLER) else len(data.rstrip(FILLER))
-        end = last_record_end(data, separator, content - HELD_BACK)
-        if len(data) - end > limits.LINE_BYTES + HELD_BACK:
-            end = last_record_end(data, separator, len(data))
-        if end:
-            block, data = _text(data[:end], line, last=False), data[end:]
+        data, rest = _cut(parts, separator)
+        parts = [rest]
+        if data:
+            block = Text(data, line, count_lines(data), last=False)
             line += block.lines
             yield block
-        if len(data) > limits.LINE_BYTES + HELD_BACK:
-            if b"\n" in data:
-                raise UnclosedQuoteError(line)
-            raise too_long(line)
-    yield _text(unify_newlines(data + b"\n" * (data[-1:] != b"\n")), line, last=True)
+        if len(rest) > limits.LINE_BYTES + HELD_BACK:
+            raise UnclosedQuoteError(line) if b"\n" in rest else too_long(line)
+    data = b"".join(parts)
+    data = unify_newlines(data + b"\n" * (data[-1:] != b"\n"))
+    yield Text(data, line, count_lines(data), last=True)
 
 
-def _text(data: bytes, line: int, last: bool) -> Text:
-    return Text(data, line, int(np.count_nonzero(as_bytes(data) == NEWLINE)), last)
+def _cut(parts: list[bytes], separator: str) -> tuple[bytes, bytes]:
+    """Whole records, and the rest: at least the last few rows that hold anything."""
+    last = parts[-1]
+    filled = bool(last[-HELD_BACK // 2 :].strip(FILLER))
+    simple = filled and not any(b'"' in part or b"\r" in part for part in parts)
+    if simple and (end := last.rfind(b"\n", 0, -HELD_BACK) + 1):  # one copy serves
+        return b"".join([*parts[:-1], memoryview(last)[:end]]), last[end:]
+    data = unify_newlines(b"".join(parts))
+    content = len(data) if filled else len(data.rstrip(FILLER))
+    end = last_record_end(data, separator, content - HELD_BACK)
+    if len(data) - end > limits.LINE_BYTES + HELD_BACK:
+        end = last_record_end(data, separator, len(data))
+    return data[:end], data[end:]
+
+
+def count_lines(data: bytes) -> int:
+    """Several times as fast as `bytes.count`, and other threads can run meanwhile."""
+    array = as_bytes(data)
+    pieces = (array[start : start + 2**20] for start in range(0, len(array), 2**20))
+    return sum(int(np.count_nonzero(piece == NEWLINE)) for piece in pieces)
+
+
+def cells_per_record(data: bytes, separator: str, quotes: Integers) -> Integers:
+    """Count from a bit for each byte, by the running count of set bits at each record's end."""
+    array = as_bytes(data)
+    marks = np.packbits(array == ord(separator), bitorder="little")
+    words = np.append(marks, np.zeros(8 - len(marks) % 8, np.uint8)).view("<u8")
+    running = np.cumsum(np.bitwise_count(words), dtype=np.intp)
+
+    def before(places: Integers) -> Integers:
+        later = words[places >> 6] >> (places & 63).astype(np.uint64)
+        return np.asarray(running[places >> 6] - np.bitwise_count(later))
+
+    ends = np.flatnonzero(array == NEWLINE)
+    passed = np.searchsorted(quotes, ends)
+    ends, passed = ends[passed % 2 == 0], passed[passed % 2 == 0]
+    quoted = np.append(0, np.cumsum(before(quotes[1::2]) - before(quotes[::2])))
+    return np.asarray(np.diff(before(ends) - quoted[passed // 2], prepend=0) + 1)
 
 
 def unalign(data: bytes, separator: str) -> bytes:

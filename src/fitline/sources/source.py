@@ -109,7 +109,7 @@ class TableSource:
                     shutil.copyfileobj(stream, copy, 2**20)
         elif isinstance(item, Path):
             label = str(item)
-        return open_table(item, label, self.options, self._hints)
+        return open_table(item, label, self.options, self._hints, self._opened.get(0))
 
     def settle(self, names: Sequence[str], known: Mapping[str, Meaning]) -> dict[str, Verdict]:
         """Judge columns by the first table, or by the next while they have held nothing."""
@@ -145,7 +145,9 @@ class TableSource:
             yield from _partitions(table, meanings, Reach.THREADS if _is_pipe(item) else reach)
 
 
-def open_table(item: Any, label: str, options: ReadOptions, hints: Collection[str]) -> Table:
+def open_table(
+    item: Any, label: str, options: ReadOptions, hints: Collection[str], like: Table | None = None
+) -> Table:
     if isinstance(item, pl.LazyFrame):
         return LazyTable(item, label, options)
     if _is_delayed(item):
@@ -161,7 +163,7 @@ def open_table(item: Any, label: str, options: ReadOptions, hints: Collection[st
         from fitline.sources.workbook import open_workbook
 
         return open_workbook(path, label, options, hints)
-    return TextTable(path, label, options, hints)
+    return TextTable(path, label, options, hints, like)
 
 
 def _expand(item: Any) -> list[Any]:

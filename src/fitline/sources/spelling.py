@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#NV")
 # In a column of text, "None" and "Na" are levels. Among numbers they are gaps.
@@ -100,6 +101,7 @@ def is_text(cell: str) -> bool:
 
 def decimal_shown(cells: Iterable[str]) -> str | None:
     """The decimal mark that these cells show, if they show just one."""
-    text = "\n".join(cell for cell in cells if _LOOSE_VALUE.match(cell))
+    marked = islice((cell for cell in cells if "." in cell or "," in cell), 300)
+    text = "\n".join(filter(_LOOSE_VALUE.match, marked))
     shown = [mark for mark, pattern in SHOWS_DECIMAL.items() if re.search(pattern, text)]
     return shown[0] if len(shown) == 1 else None

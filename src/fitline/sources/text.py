@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from fitline import limits
 from fitline.errors import FitlineError, printable
@@ -27,25 +27,58 @@ HEAD_BYTES = 2**18
 RANGES = 64  # into which a cluster cuts a file, unless they would be very small or very large
 
 
+class Shape(NamedTuple):
+    """What the first lines of a text table show."""
+
+    dialect: Dialect
+    headed: bool
+    line: int  # on which the data starts
+    offset: int  # the same in bytes
+    row_bytes: int
+    rows: list[layout.Row]
+
+
 class TextTable(Table):
     """A text file whose first lines have been laid out."""
 
     applicable = Table.applicable | {"separator", "encoding", "header", "skip"}
+    _shape: Shape
 
     def __init__(
-        self, file: Path | IO[bytes], label: str, options: ReadOptions, hints: Collection[str]
+        self,
+        file: Path | IO[bytes],
+        label: str,
+        options: ReadOptions,
+        hints: Collection[str],
+        like: Table | None = None,
     ) -> None:
+        """If the file starts just as the table `like` does, it takes over that one's layout."""
         self.label, self.options = label, options
         self.path = file if isinstance(file, Path) else None
         self._encoding = options.encoding
+        self._guess: Request | None = None  # the last request, which a like file tries first
+        self._samples: dict[tuple[str, ...], Batch] = {}
         chunks = streams.read_chunks(file, label, HEAD_BYTES)
         first = next(chunks, b"")
         self._encoding = self._encoding or streams.detect_encoding(first)
         self._rest: Iterator[bytes] | None = self._narrow(chain([first], chunks))
         with self._located():
-            self._lay_out(self._read_head(), hints)
+            head = self._read_head()
+            if isinstance(like, TextTable) and like._leads(head):
+                self.names, self.notes, self.separator = like.names, like.notes, like.separator
+                self._shape, self._guess = like._shape, like._guess
+            else:
+                self._lay_out(head, hints)
+        if self.path and self.path.suffix.lower() not in streams.PACKED:
+            self.expected_rows = self.path.stat().st_size // self._shape.row_bytes
         if self.path:  # it will be opened afresh
             self._rest = None
+
+    def _leads(self, head: bytes) -> bool:
+        """Whether another file has the same header, and no decimal mark of its own to find."""
+        header = self._head[: self._shape.offset]
+        plain = self.separator == "," and self.decimal != "," and b'"' not in head[len(header) :]
+        return plain and self._shape.headed and head.startswith(header)
 
     def _narrow(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         if self._encoding and streams.is_wide(self._encoding):
@@ -93,21 +126,14 @@ class TextTable(Table):
 
         body = rows[found.start :]
         before = skip + (starts[found.start] if body else len(lines))
-        self._line, self._offset = (
-            1 + before,
-            offset + sum(len(line) + 1 for line in lines[:before]),
-        )
+        offset += sum(len(line) + 1 for line in lines[:before])
         widths = Counter(len(row) for row in body if any(row))
         width = max(len(self.names), widths.most_common(1)[0][0] if widths else 0)
-        self._dialect = Dialect(self.separator, len(self.names), width, layout.body_labels(body))
-        cells = {cell for row in body[: 1 + 2000 // width] for cell in row}
-        self.decimal = spelling.decimal_shown(cells)
-        self._body = body
-        # A block should have several rows for each column, or its products say little.
-        row_bytes = len(sample) // len(rows)
-        if self.path and self.path.suffix.lower() not in streams.PACKED:
-            self.expected_rows = self.path.stat().st_size // max(row_bytes, 1)
-        self._block_bytes = min(max(BLOCK_BYTES, 4 * width * row_bytes), 16 * BLOCK_BYTES)
+        dialect = Dialect(self.separator, len(self.names), width, layout.body_labels(body))
+        self._shape = Shape(
+            dialect, found.headed, 1 + before, offset, 1 + len(sample) // len(rows), body
+        )
+        self.decimal = spelling.decimal_shown(chain.from_iterable(body))
 
     @contextlib.contextmanager
     def _located(self, locator: Locator | None = None) -> Iterator[None]:
@@ -120,46 +146,56 @@ class TextTable(Table):
     def _chunks(self) -> Iterator[bytes]:
         """The bytes of the data rows."""
         if self._whole:
-            return iter([self._head[self._offset :]])
+            return iter([self._head[self._shape.offset :]])
         if self.path:
             chunks = self._narrow(streams.read_chunks(self.path, self.label, BLOCK_BYTES))
-            return _without_first(chunks, self._offset)
+            return _without_first(chunks, self._shape.offset)
         assert self._rest is not None, "a pipe is read only once"
         rest, self._rest = self._rest, None
-        return chain([self._head[self._offset :]], rest)
+        return chain([self._head[self._shape.offset :]], rest)
 
-    def _blocks(self, chunks: Iterable[bytes], size: int, line: int) -> Iterator[Text]:
-        return records.cut_blocks(chunks, self._dialect.separator, size, line)
+    def _blocks(self, chunks: Iterable[bytes], request: Request, line: int) -> Iterator[Text]:
+        # A block should have several rows for each column, or its products say little.
+        size = min(
+            max(BLOCK_BYTES, 4 * len(request.positions) * self._shape.row_bytes), 16 * BLOCK_BYTES
+        )
+        return records.cut_blocks(chunks, self._shape.dialect.separator, size, line)
 
     def _parse(self, text: Text, request: Request, locator: Locator) -> Batch:
         text = replace(text, data=self._utf8(text.data, text.line))
-        return parse_block(text, self._dialect, request, locator)
+        return parse_block(text, self._shape.dialect, request, locator)
 
     def head(self, names: Sequence[str], rows: int) -> tuple[Batch, bool]:
         request, locator = Request(self.positions(names)), Locator(self.label, "line", ())
-        data = self._head[self._offset :]
+        if self._whole and self._guess and self._guess.positions == request.positions:
+            request = self._guess
+        data = self._head[self._shape.offset :]
         with self._located():
             if self._whole or (self.path and rows > 1_000):
                 batches = []
-                for text in self._blocks(self._chunks(), self._block_bytes, self._line):
+                for text in self._blocks(self._chunks(), request, self._shape.line):
                     batches.append(self._parse(text, request, locator))
                     if text.last or sum(batch.height for batch in batches) >= rows:
                         break
+                if self._whole and len(batches) == 1:  # the pass need not parse it again
+                    self._samples = {tuple(names): join(batches)}
                 return join(batches), text.last
             stop = len(data) - records.HELD_BACK
-            data = data[: records.last_record_end(data, self._dialect.separator, stop)]
-            text = Text(data, self._line, data.count(b"\n"), last=False)
+            data = data[: records.last_record_end(data, self._shape.dialect.separator, stop)]
+            text = Text(data, self._shape.line, data.count(b"\n"), last=False)
             return self._parse(text, request, locator), not self.path
 
     def _request(self, meanings: Mapping[str, Meaning]) -> Request:
         """Ask Polars for floats wherever the first rows suggest that it can give them."""
         positions = self.positions(list(meanings))
+        if self._guess and self._guess.meanings == meanings:
+            return self._guess
         marks = Counter(m.decimal for m in meanings.values() if m.kind == "number")
         decimal = marks.most_common(1)[0][0] if marks else "."
         known = spelling.GAPS_IN_TEXT if self.options.missing is None else self.options.missing
         rows = [
             row
-            for row in self._body[: 2 + 20_000 // len(self.names)]
+            for row in self._shape.rows[: 2 + 20_000 // len(self.names)]
             if len(row) >= len(self.names)
         ]
         floats, gaps = set(), set()
@@ -176,15 +212,20 @@ class TextTable(Table):
         # Polars would blank these tokens in every column, and among labels they may be levels.
         if any(m.doubtful or m.levels or m.kind == "text" for m in meanings.values()):
             gaps = set()
-        return Request(positions, frozenset(floats - others), decimal, tuple(sorted(gaps)))
+        return Request(
+            positions, frozenset(floats - others), decimal, tuple(sorted(gaps)), meanings
+        )
 
     def pieces(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Piece]:
-        request = self._request(meanings)
+        request = self._guess = self._request(meanings)
+        if sample := self._samples.get(tuple(meanings)):
+            yield partial(iter, [sample])
+            return
         if reach is not Reach.THREADS and self.path and not self._whole:
             yield from self._ranges(request, divide=reach is Reach.WORKERS)
             return
         with self._located():
-            for text in self._blocks(self._chunks(), self._block_bytes, self._line):
+            for text in self._blocks(self._chunks(), request, self._shape.line):
                 yield partial(self._read_block, text, request)
 
     def _read_block(self, text: Text, request: Request) -> Iterator[Batch]:
@@ -194,23 +235,28 @@ class TextTable(Table):
 
     def _read_all(self, request: Request) -> Iterator[Batch]:
         with self._located():
-            for text in self._blocks(self._chunks(), self._block_bytes, self._line):
+            for text in self._blocks(self._chunks(), request, self._shape.line):
                 yield from self._read_block(text, request)
 
     def _ranges(self, request: Request, divide: bool) -> Iterator[Piece]:
         """Byte ranges that start after line ends, for workers to read by themselves."""
         assert self.path
-        size, cuts = self.path.stat().st_size, [self._offset]
+        size, cuts = self.path.stat().st_size, [self._shape.offset]
         step = min(max(size // RANGES, BLOCK_BYTES // 4), 64 * BLOCK_BYTES)
         with streams.reading(self.label), self.path.open("rb") as file:
             # Compressed, wide and old Mac files differ on disk from the text that is parsed.
             raw = file.read(len(self._head)) == self._head
-            for start in range(self._offset + step, size - step if raw and divide else 0, step):
+            for start in range(
+                self._shape.offset + step, size - step if raw and divide else 0, step
+            ):
                 file.seek(start)
                 if file.readline(step // 2).endswith(b"\n"):
                     cuts.append(file.tell())
         light = copy.copy(self)
-        light._head, light._body = b"", []  # not worth sending to each worker
+        light._head, light._shape = (
+            b"",
+            self._shape._replace(rows=[]),
+        )  # not worth sending to each worker
         if len(cuts) == 1:
             yield partial(light._read_all, request)
         else:
@@ -223,7 +269,7 @@ class TextTable(Table):
         chunks = streams.read_range(self.path, self.label, start, stop, BLOCK_BYTES)
         with self._located(locator):
             try:
-                for text in self._blocks(chunks, self._block_bytes, 1):
+                for text in self._blocks(chunks, request, 1):
                     yield self._parse(replace(text, last=text.last and last), request, locator)
             except UnclosedQuoteError:
                 raise CutInQuotesError from None

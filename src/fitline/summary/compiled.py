@@ -10,10 +10,10 @@ from fitline.summary import double, folds
 from fitline.summary.block import Block, Dropped, NeedsScreeningError
 from fitline.summary.double import Double
 from fitline.summary.gram import choose_origin
-from fitline.summary.loading import TILE, Reader, buffer, jit, jit_reordered, load, prefetch
+from fitline.summary.loading import TILE, Reader, buffer, fma, jit, jit_reordered, load, prefetch
 from fitline.summary.tiles import SAMPLE_ROWS, Census
 
-BLAS_TILE = 2048
+BLAS_TILE = 1024
 BLAS_FROM = 150  # columns from which BLAS beats `_multiply`
 MOST_SLICED = 1024  # columns times slices
 
@@ -169,8 +169,9 @@ def _fold(hi: Floats, lo: Floats, slices: int, out_hi: Floats, out_lo: Floats) -
     for i in range(width):
         for j in range(i + 1):
             total = errors = 0.0
-            for a in range((slices - 1) * width + i, -1, -width):
-                for b in range((slices - 1) * width + j, -1, -width):
+            for s in range(slices - 1, -1, -1):
+                for t in range(slices - 1, -1, -1):
+                    a, b = s * width + i, t * width + j
                     total, error = two_sum(total, hi[max(a, b), min(a, b)])
                     errors += error + lo[max(a, b), min(a, b)]
             total, errors = two_sum(total, errors)
@@ -240,10 +241,14 @@ def products_by(
 ) -> None:
     """Add each row's products to the lower triangle `out[code]`, with last axis (hi, lo)."""
     for k in range(len(codes)):
-        sums = out[codes[k]]
+        soon = out[codes[min(k + 4, len(codes) - 1)]]
         for i in range(len(hi)):
+            prefetch(soon[i].ctypes.data)
+            sums, a_hi, a_lo = out[np.uintp(codes[k]), i], left_hi[i, k], left_lo[i, k]
             for j in range(i + 1):
-                product, small = two_product(left_hi[i, k], hi[j, k])
-                total, error = two_sum(sums[i, j, 0], product)
-                small += left_hi[i, k] * lo[j, k] + left_lo[i, k] * hi[j, k]
-                sums[i, j, 0], sums[i, j, 1] = two_sum(total, error + (small + sums[i, j, 1]))
+                product = a_hi * hi[j, k]
+                small = fma(a_hi, hi[j, k], -product) + (a_hi * lo[j, k] + a_lo * hi[j, k])
+                total, error = two_sum(sums[j, 0], product)
+                small += error + sums[j, 1]
+                sums[j, 0] = total + small
+                sums[j, 1] = small - ((total + small) - total)

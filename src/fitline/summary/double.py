@@ -15,6 +15,7 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 
 ALL_SLICES = 4  # a fifth would add nothing that two float64s can hold
+PANEL = 2**15  # numbers of a large matrix that are sliced at a time, so as to stay in the cache
 
 
 def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
@@ -176,7 +177,15 @@ def inner(a: Double, b: Double, slices: int = ALL_SLICES) -> Double:
     length, outputs = a.shape[-1], a.shape[-2] * b.shape[-2]
     if length * outputs <= 4096:
         return (a[..., :, None, :] * b[..., None, :, :]).sum()
-    bits = slice_bits(length)
+    if b is not a and b.hi.ndim == 2 and a.shape[-2] < 16:
+        step = 1 + PANEL // length
+        panels = (b[start : start + step] for start in range(0, len(b.hi), step))
+        return Double.join([_sliced(a, panel, slices) for panel in panels], axis=-1)
+    return _sliced(a, b, slices)
+
+
+def _sliced(a: Double, b: Double, slices: int) -> Double:
+    bits = slice_bits(a.shape[-1])
     a_heads, a_rests = a._cut(slices, bits)
     b_heads, b_rests = (a_heads, a_rests) if b is a else b._cut(slices, bits)
     # The small products may round. They go first, and the exact ones follow by rising size.

@@ -105,6 +105,12 @@ def prefetch(_context: Any, address: Any) -> Any:
     return types.void(address), generate
 
 
+@intrinsic
+def fma(_context: Any, a: Any, b: Any, c: Any) -> Any:
+    """a × b + c, rounded once."""
+    return a(a, b, c), lambda _context, builder, _signature, arguments: builder.fma(*arguments)
+
+
 @jit
 def _shift(
     values: Any, first: int, shift: float, scales: Floats, low: float, high: float, out: Floats
@@ -114,7 +120,7 @@ def _shift(
     for k in range(len(out)):
         value = np.float64(values[first + k])
         out[k] = (value - shift) * scales[k]
-        inside += (value >= low) & (value <= high)
+        inside += int((value >= low) & (value <= high))
     return inside == len(out)
 
 

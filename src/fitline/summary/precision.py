@@ -26,8 +26,6 @@ def multiply(rows: Multiplier, height: int, levels: LevelSums) -> tuple[Gram, Ce
         products, census = rows.survey(slices=1)
         gram = Gram(rows.origin, products)
         scaled = _scaled_products(gram, levels)
-        if _exceeds(scaled, PLAIN_PREDICTORS):
-            return gram, census
         sound = _exceeds(scaled[:-1, :-1], PLAIN_PREDICTORS)
         if sound and _exceeds(scaled, PLAIN_FIT):
             return gram, census
@@ -43,7 +41,7 @@ def _exceeds(matrix: Floats, eigenvalue: float) -> bool:
     shifted = matrix.copy()
     shifted.flat[:: len(matrix) + 1] -= eigenvalue
     try:
-        np.linalg.cholesky(shifted)
+        np.linalg.cholesky(shifted.T)  # the same matrix, in the order that LAPACK wants
     except np.linalg.LinAlgError:
         return False
     return True

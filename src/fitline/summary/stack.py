@@ -48,7 +48,9 @@ class Stack:
             np.minimum.at(low[j], codes, column)
             np.maximum.at(high[j], codes, column)
         n = np.bincount(codes, minlength=groups)
-        origin[n > 0, 1:width] = low[: width - 1, n > 0].T
+        # Only a column that is far from zero for its range needs an origin of its own.
+        far = np.abs(low) > 2 * np.abs(high - low)
+        origin[:, 1:width] = np.where(far, low, 0.0)[: width - 1].T
         seen = [np.zeros((groups, len(indicators.cells)), bool) for indicators in block.indicators]
         for table, indicators in zip(seen, block.indicators, strict=True):
             table[codes, indicators.codes] = True
@@ -140,10 +142,13 @@ def _products(block: Block, codes: Integers, origin: Floats) -> Double:
     groups, size = origin.shape
     out = np.zeros((groups, size, size, 2))
     total = Double(out[..., 0], out[..., 1])
+    moved = np.flatnonzero(origin.any(0))
     step = max(CHUNK // size, 1 if block.large else 8 * groups)
     for start in range(0, block.height, step):
         rows = slice(start, start + step)
-        z = _shifted(block, rows, origin[codes[rows]].T)
+        z = _columns(block, rows)
+        if moved.size:
+            z[moved] = z[moved] - origin[:, moved].T[:, codes[rows]]
         left = z if block.weights is None else z * block.weights[rows].astype(float)
         if block.large or block.height * size**2 > 2e7:
             from fitline.summary.compiled import products_by
@@ -156,12 +161,11 @@ def _products(block: Block, codes: Integers, origin: Floats) -> Double:
     return Double(*(np.tril(part) + np.tril(part, -1).mT for part in (total.hi, total.lo)))
 
 
-def _shifted(block: Block, rows: slice, origin: Floats) -> Double:
-    """The constant, the numbers and the cells of some rows, each less its group's origin."""
-    stack = block.stack(rows)
-    parts = [Double.difference(stack, np.ascontiguousarray(origin[: len(stack)]))]
+def _columns(block: Block, rows: slice) -> Double:
+    """The constant, the numbers and the cells of some rows."""
+    parts = [Double.of(block.stack(rows))]
     for j, low in block.lows.items():
-        parts[0][1 + j] = parts[0][1 + j] + low[rows]
+        parts[0].lo[1 + j] = low[rows]
     for indicators in block.indicators:
         codes, values = indicators.codes[rows], indicators.values
         part = Double.zeros(len(indicators.cells), len(codes))
