@@ -54,3 +54,22 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Set the size of the blocks that text is cut into, so that small files have many."""
+
+    def choose(size):
+        monkeypatch.setattr("fitline.sources.text.BLOCK_BYTES", size)
+        monkeypatch.setattr("fitline.sources.text.HEAD_BYTES", 512)
+        monkeypatch.setattr("fitline.sources.records.HELD_BACK", 128)
+
+    return choose
+
+
+@pytest.fixture(params=["numpy", "compiled"])
+def kernel(request, monkeypatch):
+    """Run a test once as it is, and once with every table in memory counted as large."""
+    if request.param == "compiled":
+        monkeypatch.setattr("fitline.sources.batch.COMPILE_FROM", 1)

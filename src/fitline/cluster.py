@@ -71,7 +71,7 @@ class Graph:
             while not future.done():
                 progress.report("partitions on the cluster", self._leaves, None)
                 with contextlib.suppress(TimeoutError):
-                    distributed.wait(future, timeout=0.5)
+                    future.exception(timeout=0.5)
             result = future.result()
         except (
             distributed.KilledWorker,

@@ -127,11 +127,13 @@ class Fitted:
         """The estimated variance of an error of weight 1; NaN with no degrees of freedom."""
         return float(self.exact.rss[0]) / self.df_residual if self.df_residual > 0 else np.nan
 
-    def spread(self, loadings: Floats) -> Floats:
-        """The variance of each row of `loadings` times the orthonormal effects."""
+    def deviation(self, loadings: Floats) -> Floats:
+        """The standard error of each row of `loadings` times the orthonormal effects."""
+        lengths = np.sqrt(np.einsum("ij,ij->i", loadings, loadings))
         if self.sandwich is None:
-            return np.asarray(self.variance * np.square(loadings).sum(-1))
-        return np.asarray(((loadings @ self.sandwich.meat) * loadings).sum(-1).clip(0.0))
+            return np.asarray(np.sqrt(self.variance) * lengths)
+        unit = loadings / np.where(lengths > 0, lengths, 1.0)[:, None]  # lest the product overflow
+        return np.asarray(np.sqrt(((unit @ self.sandwich.meat) * unit).sum(-1).clip(0.0)) * lengths)
 
     @property
     def df_tests(self) -> int:

@@ -97,6 +97,10 @@ def fit(binding: Binding, plan: Plan) -> tuple[Fitted, Examination | None]:
         return fitted, None
     examination = examine(fitted, wanted, source, plan.client, evidence.complete)
     require_same_rows(fitted, examination)
+    if examination.scores and len(examination.scores.clusters) < 2:
+        raise FitlineError(
+            f"Clustered errors need two clusters or more, but {quote(wanted.cluster)} has one."
+        )
     fitted = replace(fitted, sandwich=examination.sandwich(fitted, wanted))
     if wanted.checks:
         fitted = replace(fitted, diagnostics=strict(diagnose(fitted, examination)))

@@ -79,10 +79,10 @@ def as_dict(fit: GroupFit) -> dict[str, Any]:
     if weak := [
         key
         for key, g in zip(keys, groups, strict=True)
-        if None in g["coefficients"] or g["df_residual"] == 0
+        if None in g["standard_errors" if g["df_residual"] is not None else "coefficients"]
     ]:
         notes.append(
-            "Too few rows, or collinear terms, leave values undefined in "
+            "Too few rows or clusters, or collinear terms, leave values undefined in "
             f"{count(len(weak), 'group')}: {listing(weak)}."
         )
     if slow := [
@@ -145,9 +145,8 @@ def _predict_at_once(fit: GroupFit, block: Block, rows: Rows) -> dict[str, Any]:
     values, outside = family.exact.height[member, 0], np.zeros(rows.height, bool)
     for k, column in enumerate(family.design.columns, first):
         assert isinstance(column, int)
-        values += family.exact.coefficients[member, 0, k] * (
-            block.numbers[column - 1] - family.moments.origin[member, k]
-        )
+        shifted = block.column(column - 1) - family.moments.origin[member, k]
+        values += family.exact.coefficients[member, 0, k] * shifted.hi
     for name in fit.recipe.formula.predictors:
         k = fit.recipe.range_index[name]
         outside |= (rows.columns[name] < stack.low[places, k]) | (

@@ -155,9 +155,9 @@ class GroupFit:
             exact, stack.n[members], weights, stack.log_weights[members], intercept
         )
         estimates = np.where(exact.aliased, np.nan, exact.coefficients[:, 0])
-        variances = measures["residual_sd"][:, None] ** 2 * np.square(exact.root).sum(-1)
+        errors = measures["residual_sd"][:, None] * np.linalg.norm(exact.root, axis=-1)
         return (
-            inference.coefficient_table(estimates, variances, measures["df_residual"], self.level)
+            inference.coefficient_table(estimates, errors, measures["df_residual"], self.level)
             | measures
         )
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Mask
 from fitline.fitted import Fitted
 from fitline.formula.terms import label
-from fitline.solvers.least_squares import LeastSquares
+from fitline.solvers.least_squares import LeastSquares, null_space
 
 
 def critical_t(df: Any, level: float) -> Any:
@@ -36,10 +36,10 @@ def _positive(values: Any) -> Floats:
 
 
 def coefficient_table(
-    estimates: Floats, variances: Floats, df: Any, level: float
+    estimates: Floats, errors: Floats, df: Any, level: float
 ) -> dict[str, Floats]:
     df = _positive(df)[..., None]
-    errors = np.where(np.isnan(estimates + df), np.nan, np.sqrt(variances))
+    errors = np.where(np.isnan(estimates + df), np.nan, errors)
     t = estimates / _positive(errors)
     margins = critical_t(df, level) * errors
     return {
@@ -79,49 +79,57 @@ def statistics(fitted: Fitted) -> dict[str, Any]:
     """The table and the measures of one fit. Only least squares gets errors and tests."""
     exact, moments, summary = fitted.exact, fitted.moments, fitted.evidence.summary
     estimates = np.where(fitted.left_out, np.nan, fitted.solution.coefficients)
-    variances = fitted.spread(exact.root)
+    errors = fitted.deviation(exact.root)
     if fitted.sandwich is not None:
-        variances[fitted.sandwich.undefined] = np.nan
+        errors[fitted.sandwich.undefined] = np.nan
     measures: dict[str, Any] = goodness(
         exact, summary.n, moments.weight, summary.log_weights, moments.intercept
     )
     if not fitted.solution.is_least_squares:
-        variances[:] = np.nan
+        errors[:] = np.nan
         rss = moments.squared_error(fitted.solution.coefficients[None])[0]
         measures = dict.fromkeys(measures, np.nan)
         measures |= {"r_squared": 1 - rss / _positive(exact.tss[0]), "mse": rss / moments.weight}
-    return coefficient_table(estimates, variances, fitted.df_tests, fitted.level) | measures
+    return coefficient_table(estimates, errors, fitted.df_tests, fitted.level) | measures
 
 
 def term_tests(fitted: Fitted) -> list[dict[str, Any]]:
     """An F test of each term after all that do not contain it: type II, as in car's `Anova`."""
-    exact, terms = fitted.exact, fitted.recipe.formula.terms
     if not fitted.solution.is_least_squares:
         return []
-    term_of = np.where(exact.aliased, -1, fitted.design.term_of)
+    terms, term_of = fitted.recipe.formula.terms, np.array(fitted.design.term_of)
+    null = null_space(fitted.moments, fitted.exact)
     labels = [{variable.label for variable in term} for term in terms]
     interactions = [k for k, term in enumerate(terms) if len(term) > 1]
     tests = []
     for k, term in enumerate(terms):
-        above = np.isin(term_of, [j for j in interactions if labels[k] < labels[j]])
-        own = term_of == k
-        df = int(own.sum())
-        # The directions, among the effects, that the term adds to those of its relatives.
-        directions = np.linalg.qr(np.vstack([exact.root[above], exact.root[own]]).T)[0]
-        f = _wald(fitted, directions[:, above.sum() :]) / df if df else np.nan
-        p = _f_p(f, df, fitted.df_tests)
-        tests.append({"term": label(term), "df": df, "f": f, "p": p})
+        relatives = np.isin(term_of, [j for j in interactions if labels[k] < labels[j]])
+        both, df_both = _wald(fitted, relatives | (term_of == k), null)
+        rest, df_rest = _wald(fitted, relatives, null)
+        df = df_both - df_rest
+        f = np.maximum(both - rest, 0.0) / _positive(df)
+        tests.append({"term": label(term), "df": df, "f": f, "p": _f_p(f, df, fitted.df_tests)})
     return tests
 
 
-def _wald(fitted: Fitted, directions: Floats) -> float:
+def _wald(fitted: Fitted, columns: Mask, null: Floats) -> tuple[float, int]:
+    """The statistic, and its degrees of freedom, for leaving some columns out of the model."""
+    lengths = np.append(np.ones(int(fitted.moments.intercept)), fitted.moments.spreads)
+    loadings = fitted.exact.root[columns] * lengths[columns, None]
+    if len(null) and len(loadings):  # what other columns can stand in for is not being tested
+        scaled = null * lengths / np.abs(null * lengths).max(1, keepdims=True)
+        _, sizes, vectors = np.linalg.svd(scaled[:, columns])
+        loadings = vectors[np.count_nonzero(sizes > 1e-8) :] @ loadings
+    if not len(loadings):
+        return 0.0, 0
+    directions = np.linalg.qr(loadings.T)[0]
     effects = fitted.exact.effects[0] @ directions
     if fitted.sandwich is None:
-        return float(effects @ effects / _positive(fitted.variance))
+        return float(effects @ effects / _positive(fitted.variance)), len(effects)
     values, vectors = np.linalg.eigh(directions.T @ fitted.sandwich.meat @ directions)
-    if not values[0] > 1e-10 * values[-1]:  # as with fewer clusters than coefficients
-        return np.nan
-    return float((np.square(effects @ vectors) / values).sum())
+    if not values[0] > 1e-12 * fitted.variance:  # as with fewer clusters than coefficients
+        return np.nan, len(effects)
+    return float((np.square(effects @ vectors) / values).sum()), len(effects)
 
 
 def inflation(fitted: Fitted) -> tuple[Floats | None, dict[str, float] | None]:

@@ -30,8 +30,8 @@ def without_keys(recipe: Recipe, keep: str | None = None) -> Recipe:
     return replace(recipe, meanings={n: m for n, m in recipe.meanings.items() if n in names})
 
 
-def require_alike(first: Recipe, other: Recipe) -> None:
-    """Refuse recipes that differ by more than the letter case of names."""
+def require_alike(first: Recipe, other: Recipe, in_order: bool = False) -> None:
+    """Refuse recipes that differ by more than the letter case of names and the order of terms."""
 
     def differ(what: str, one: object, two: object) -> FitlineError:
         return FitlineError(
@@ -41,14 +41,19 @@ def require_alike(first: Recipe, other: Recipe) -> None:
 
     def shape(recipe: Recipe) -> list[str]:
         formula = recipe.formula
-        parts = [str(formula.responses[0]), str(formula.intercept), *map(label, formula.terms)]
-        return [fold_name(part) for part in parts]
+        terms = [fold_name(label(term)) for term in formula.terms]
+        return [
+            fold_name(str(formula.responses[0])),
+            str(formula.intercept),
+            *(terms if in_order else sorted(terms)),
+        ]
 
     if shape(first) != shape(other):
         raise differ("the formula", first.formula.text, other.formula.text)
     if fold_name(first.weights or "") != fold_name(other.weights or ""):
         raise differ("the column of weights", first.weights or "none", other.weights or "none")
-    for name, twin in zip(first.formula.columns, other.formula.columns, strict=True):
+    columns = (sorted(recipe.formula.columns, key=fold_name) for recipe in (first, other))
+    for name, twin in zip(*columns, strict=True):
         one, two = first.meanings[name], other.meanings[twin]
         if one.kind != two.kind:
             raise differ(f"the kind of column {quote(name)}", one.kind, two.kind)
@@ -74,9 +79,8 @@ def joined_notes(*notes: Sequence[str]) -> tuple[str, ...]:
 
 def merge(fits: Sequence[Fitted], more: Sequence[Evidence] = ()) -> Fitted:
     """One fit to the rows of them all, and to any `more` rows that have been summarised."""
-    first, parts = fits[0], [*(fit.evidence for fit in fits), *more]
-    for fit in fits[1:]:
-        require_alike(first.recipe, fit.recipe)
+    first = fits[0]
+    parts = [*(_aligned(fit.evidence, first.recipe) for fit in fits), *more]
     solver, said = common_solver([fit.solver for fit in fits])
     said += (STALE,) * any(fit.sandwich or fit.diagnostics for fit in fits)
     if len({len(part.folds) for part in parts}) > 1:
@@ -88,6 +92,24 @@ def merge(fits: Sequence[Fitted], more: Sequence[Evidence] = ()) -> Fitted:
         parts = [replace(part, folds=()) for part in parts]
     evidence = join(parts)
     return solve(replace(evidence, notes=joined_notes(said, evidence.notes)), solver, first.level)
+
+
+def _aligned(evidence: Evidence, recipe: Recipe) -> Evidence:
+    """The same evidence, with its columns in the order of a like recipe."""
+    require_alike(recipe, evidence.recipe)
+    layouts = zip(recipe.layout(), evidence.recipe.layout(), strict=True)
+    numbers, ranges, slots = (_places(wanted, given) for wanted, given in layouts)
+    summary, *folds = (
+        each.select(numbers, ranges, slots) for each in (evidence.summary, *evidence.folds)
+    )
+    return replace(evidence, recipe=recipe, summary=summary, folds=folds)
+
+
+def _places(wanted: list[str], given: list[str]) -> list[int]:
+    if wanted == given:
+        return list(range(len(given)))
+    place = {fold_name(name): k for k, name in enumerate(given)}
+    return [place[fold_name(name)] for name in wanted]
 
 
 def join(parts: Sequence[Evidence]) -> Evidence:
@@ -103,7 +125,7 @@ def join(parts: Sequence[Evidence]) -> Evidence:
 def merge_groups(fits: Sequence[GroupFit]) -> GroupFit:
     first = fits[0]
     for fit in fits[1:]:
-        require_alike(first.recipe, fit.recipe)
+        require_alike(first.recipe, fit.recipe, in_order=True)
         if fold_name(fit.by) != fold_name(first.by):
             raise FitlineError(
                 f"The models cannot be joined: they are grouped by {listing([first.by, fit.by])}."

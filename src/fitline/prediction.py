@@ -75,16 +75,16 @@ def predict_rows(fitted: Fitted, request: Request, block: Block, rows: Rows) -> 
         if name in fitted.recipe.range_index:
             low, high = map(np.float64, fitted.evidence.range(name))
             outside |= (rows.columns[name] < low) | (rows.columns[name] > high)
-    values, variances = np.empty(block.height), np.empty(block.height)
+    values, errors = np.empty(block.height), np.empty(block.height)
     for chunk, x in fitted.design.chunks(block, fitted.moments.origin):
         values[chunk] = fitted.line.slopes @ x + fitted.line.height
         if request.interval:
-            variances[chunk] = fitted.spread(x.T @ fitted.exact.basis)
+            errors[chunk] = fitted.deviation(x.T @ fitted.exact.basis)
     if not request.interval:
         return {"prediction": values, "extrapolated": outside}
     if request.interval == "prediction":
-        variances += fitted.variance
-    margins = critical_t(fitted.df_tests, request.level or fitted.level) * np.sqrt(variances)
+        errors = np.hypot(errors, np.sqrt(fitted.variance))
+    margins = critical_t(fitted.df_tests, request.level or fitted.level) * errors
     return {
         "prediction": values,
         "low": values - margins,

@@ -86,8 +86,7 @@ def notes(fitted: Fitted) -> list[str]:
     if fitted.sandwich is not None and fitted.sandwich.undefined.any():
         names = listing(compress(fitted.design.names, fitted.sandwich.undefined))
         said.append(
-            f"{fitted.sandwich.kind.upper()} errors are undefined for {names}: a single row "
-            "decides each."
+            f"Robust errors are undefined for {names}: a single row or cluster decides each."
         )
     return said
 

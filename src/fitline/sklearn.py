@@ -65,7 +65,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return self._fit(X, y, sample_weight, earlier=None, partial=False)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows. The result is exactly that of one `fit` on all the rows so far."""
+        """Add rows. The result is that of one `fit` on all the rows so far, but for drawn folds."""
         if isinstance(self.solver, SGD):
             raise FitlineError("partial_fit keeps a summary, and stochastic descent needs rows.")
         earlier = self._summarised() if hasattr(self, "coef_") else None
@@ -115,6 +115,8 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _fit(self, X: Any, y: Any, weights: Any, earlier: Evidence | None, partial: bool) -> Self:
         plan = self._plan()
         X, y = self._validated(X, y, reset=earlier is None)
+        if earlier is not None and weights is not None and not np.any(weights):
+            return self
         if weights is not None:
             weights = _check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
         (n, p), Y = X.shape, y.reshape(len(y), -1)
@@ -128,6 +130,11 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
             self._evidence: Evidence | None = None
             slopes, intercepts = solve_wide(
                 X, Y, weights, intercept=self.fit_intercept, positive=self.positive
+            )
+        elif p > limits.DESIGN_COLUMNS:
+            raise FitlineError(
+                f"partial_fit and other solvers take up to {limits.DESIGN_COLUMNS:,} columns, not "
+                f"{p:,}."
             )
         else:
             slopes, intercepts = self._fit_summary(X, Y, weights, earlier, plan)

@@ -2,13 +2,10 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from fitline.arrays import Floats
 from fitline.fitted import Evidence
 from fitline.fitting import require_scale
 from fitline.solvers.least_squares import shortest
-from fitline.summary.summary import Summary
 
 
 def shortest_coefficients(evidence: Evidence) -> Floats:
@@ -27,18 +24,9 @@ def split(evidence: Evidence) -> list[Evidence]:
     for k, response in enumerate(formula.responses, size):
         own = replace(formula, text=f"{response} ~ {right}", responses=(response,))
         meanings = {name: recipe.meanings[name] for name in (*own.columns, recipe.weights) if name}
-        columns = np.append(np.arange(size), k)
-        summary, *folds = (_only(each, columns) for each in (evidence.summary, *evidence.folds))
+        kept = [*range(size), k]
+        summary, *folds = (
+            each.select(kept, kept, []) for each in (evidence.summary, *evidence.folds)
+        )
         parts.append(Evidence(replace(recipe, formula=own, meanings=meanings), summary, folds))
     return parts
-
-
-def _only(summary: Summary, columns: Floats) -> Summary:
-    return replace(
-        summary,
-        gram=summary.gram.columns(np.append(0, 1 + columns)),
-        levels=replace(summary.levels, offset=1 + len(columns)),
-        low=summary.low[columns],
-        high=summary.high[columns],
-        rounding=summary.rounding[columns],
-    )

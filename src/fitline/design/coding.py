@@ -79,6 +79,8 @@ class Design:
             in_order = numeric and numeric == list(range(numeric[0], numeric[0] + len(numeric)))
             dense = stack[numeric[0] : numeric[-1] + 1] if in_order else stack[numeric]
             dense -= origin[places, None]
+            for j in block.lows.keys() & {column - 1 for column in numeric} if block.lows else ():
+                dense[numeric.index(j + 1)] += block.lows[j][rows]
             if not block.indicators:
                 yield rows, dense
                 continue

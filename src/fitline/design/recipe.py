@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +17,7 @@ from fitline import limits
 from fitline.arrays import Floats, Integers, Mask
 from fitline.errors import FitlineError, quote
 from fitline.formula.arithmetic import evaluate
-from fitline.formula.terms import Formula, Term, Variable
+from fitline.formula.terms import Formula, Term, Variable, label
 from fitline.formula.tree import Node
 from fitline.sources.batch import Batch, Labels, Locator, Meaning
 from fitline.summary.block import Block, Cell, Dropped, Indicators, NeedsScreeningError, renumber
@@ -102,6 +103,16 @@ class Recipe:
         return [p[0].text if len(p) == 1 and p[0].kind == "name" else None for p in self.products]
 
     @cached_property
+    def _polynomial(self) -> set[int]:
+        """The columns that are x, x², x³ …. Rounding moves x for all alike, so it cannot alias them."""
+        bases = [
+            _base(p[0]) if len(p) == 1 else None
+            for p in self.products[: -len(self.formula.responses)]
+        ]
+        powers = Counter(bases)
+        return {k for k, base in enumerate(bases) if base is not None and powers[base] > 1}
+
+    @cached_property
     def is_plain(self) -> bool:
         return not self.slots and None not in self._bare
 
@@ -115,6 +126,12 @@ class Recipe:
     def range_index(self) -> dict[str, int]:
         """Where a summary keeps the range of each numeric column of the data."""
         return {name: k for k, name in enumerate(self._bare + self._watched) if name is not None}
+
+    def layout(self) -> tuple[list[str], list[str], list[str]]:
+        """A name for each of a summary's numeric columns, ranges and slots."""
+        numbers = [":".join(map(str, each)) for each in self.products]
+        slots = [f"{label(slot.factors)} {':'.join(map(str, slot.product))}" for slot in self.slots]
+        return numbers, numbers + self._watched, slots
 
     def apply(self, task: Callable[[Block], T], batch: Batch) -> T:
         """Run a task that can take an unscreened block, where that saves reading the data twice."""
@@ -151,7 +168,8 @@ class Recipe:
                 numbers.append(value.hi)
                 if value.lo.any():
                     lows[k] = value.lo
-            rounding.append(max(_rounding(rows.columns.get(name)) for name in inputs))
+            given = max(_rounding(rows.columns.get(name)) for name in inputs)
+            rounding.append(0.0 if k in self._polynomial else given)
         block = Block(
             numbers,
             np.array(rounding),
@@ -219,6 +237,14 @@ def _require_moderate(rows: Rows, values: Floats, column: str | None, what: str)
         return f"{what} is {state}. Correct or remove the row."
 
     rows.refuse(~(np.abs(values) <= np.float64(limits.LARGEST_VALUE)), column, problem)
+
+
+def _base(node: Node) -> str | None:
+    """The column of which an expression is a whole power, if it is one."""
+    if node.kind == "name":
+        return node.text
+    whole = node.kind == "power" and node.children[1].text.isdecimal()
+    return _base(node.children[0]) if whole or (node.kind, node.text) == ("call", "I") else None
 
 
 def _rounding(column: Floats | None) -> float:

@@ -32,14 +32,18 @@ def findings(fitted: Fitted, results: Results, rows: list[Results]) -> list[str]
             "The fit is perfect, so there are no residuals to check. Make sure that the response "
             "was not computed from the predictors."
         ]
-    curved, outlier = _curved(fitted, results), _outlier(fitted, rows)
+    curved, outlier, lopsided = _curved(fitted, results), _outlier(fitted, rows), _lopsided(results)
+    if outlier and lopsided:  # either one row makes the tail heavy, or it is one of many
+        fourth = max(min(np.nan_to_num(abs(row["studentized_residual"])), 1e9) for row in rows) ** 4
+        alone = fourth / fitted.evidence.summary.n > results["normality"]["excess_kurtosis"] / 3
+        outlier, lopsided = (outlier, None) if alone else (None, lopsided)
     found = [
         curved,
         outlier,
         _leaning(rows, fitted),
         _uneven(fitted, results),
         _serial(fitted, results) if not curved else None,  # a curve in sorted rows looks serial
-        _lopsided(results) if not (curved or outlier) else None,
+        lopsided if not curved else None,
         _collinear(fitted, results),
         _unrelated(fitted),
     ]
@@ -84,8 +88,9 @@ def _outlier(fitted: Fitted, rows: list[Results]) -> str | None:
     ):
         return None
     side = "above" if row["studentized_residual"] > 0 else "below"
+    far = f"{size:,.1f} standard deviations" if size < 1e4 else "far"
     return (
-        f"An outlier at {row['place']} lies {size:,.1f} standard deviations {side} what the "
+        f"An outlier at {row['place']} lies {far} {side} what the "
         "other rows predict. Check it for a mistake, and compare the fit without it."
     )
 
@@ -151,6 +156,11 @@ def _lopsided(results: Results) -> str | None:
 
 def _collinear(fitted: Fitted, results: Results) -> str | None:
     """Terms that share a column, as x and its square do, are collinear by design and harmless."""
+    if fitted.exact.aliased.any():
+        return (
+            "Some terms are aliased, so the coefficients of the terms that determine them take in "
+            "their effect too. Leave them out, and check again for near duplicates."
+        )
     if results["vif"] is None:
         return None
     terms = fitted.recipe.formula.terms

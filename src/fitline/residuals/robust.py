@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.errors import FitlineError, quote
 from fitline.fitted import Fitted, Sandwich
 from fitline.residuals.rows import Chunk, chunks
 from fitline.sources.batch import Labels
@@ -34,7 +33,14 @@ def robust_sandwich(fitted: Fitted, kind: str, sums: dict[str, Floats]) -> Sandw
     if kind == "hc1" and fitted.df_residual > 0:
         meat *= fitted.evidence.summary.n / fitted.df_residual
     undefined = sums["lone"] > 1e-12 * np.square(fitted.exact.root).sum(1)
-    return Sandwich(kind, (meat + meat.T) / 2, fitted.df_residual, undefined)
+    return _checked(fitted, Sandwich(kind, (meat + meat.T) / 2, fitted.df_residual, undefined))
+
+
+def _checked(fitted: Fitted, sandwich: Sandwich) -> Sandwich:
+    """A level that is one cluster, or one row, has residuals that sum to zero and so show nothing."""
+    root = fitted.exact.root
+    empty = replace(fitted, sandwich=sandwich).deviation(root) < 1e-7 * fitted.deviation(root)
+    return replace(sandwich, undefined=sandwich.undefined | empty)
 
 
 @dataclass(frozen=True)
@@ -67,13 +73,10 @@ class Scores:
     def sandwich(self, fitted: Fitted, column: str) -> Sandwich:
         """As R's `vcovCL` of type HC1, and Stata's default."""
         count, n = len(self.clusters), fitted.evidence.summary.n
-        if count < 2:
-            raise FitlineError(
-                f"Clustered errors need two clusters or more, but {quote(column)} has one."
-            )
         scores = self.sums @ fitted.exact.basis
-        scale = count / (count - 1) * (n - 1) / max(fitted.df_residual, 1)
+        scale = count / max(count - 1, 1) * (n - 1) / max(fitted.df_residual, 1)
         df = count - 1 if fitted.df_residual > 0 else 0
-        return Sandwich(
-            "cluster", scale * scores.T @ scores, df, np.zeros(scores.shape[1], bool), column
+        undefined = np.full(scores.shape[1], count < 2)
+        return _checked(
+            fitted, Sandwich("cluster", scale * scores.T @ scores, df, undefined, column)
         )

@@ -82,9 +82,9 @@ def studentize(standardized: Floats, df: int) -> Floats:
     """Residuals in units of the error that is estimated without their own row."""
     if df < 2:
         return np.full_like(standardized, np.nan)
-    return np.asarray(
-        standardized * np.sqrt((df - 1) / np.maximum(df - standardized**2, 1e-15 * df))
-    )
+    left = df - standardized**2  # nothing is left if the other rows fit perfectly
+    with np.errstate(divide="ignore"):
+        return np.asarray(standardized * np.sqrt((df - 1) / np.where(left < 1e-12 * df, 0.0, left)))
 
 
 def measures(chunk: Chunk) -> dict[str, Floats]:

@@ -37,7 +37,11 @@ class Course:
         slopes = errors[:, moments.intercept :]
         spread = ((slopes @ moments.covariance[:-1, :-1]) * slopes).sum(1)
         level = errors[:, 0] + slopes @ moments.means[:-1] if moments.intercept else 0.0
-        return np.asarray(self.factor * (np.maximum(spread, 0.0) + level**2))
+        excess = spread + level**2
+        # Along a narrow valley of the cost even this cancels, and needs double-double.
+        if (narrow := excess < 1e-6 * np.square(slopes * moments.spreads).sum(1)).any():
+            excess[narrow] = moments.squared_error(errors[narrow], response=0.0) / moments.weight
+        return np.asarray(self.factor * excess)
 
     def distance(self, iterates: Floats) -> Floats:
         """The largest relative error among the coefficients."""

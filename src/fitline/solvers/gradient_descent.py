@@ -11,7 +11,7 @@ same step as the loop over them.
 
 import math
 from dataclasses import dataclass
-from decimal import ROUND_DOWN, Context
+from decimal import ROUND_DOWN, ROUND_UP, Context
 from typing import ClassVar
 
 import numpy as np
@@ -172,12 +172,15 @@ def _decay(step: float, momentum: float) -> float:
 
 
 def _shortfall(course: Course, distance: float, decay: float, textbook: bool) -> str:
-    more = math.log(distance / CLOSE_ENOUGH) / max(decay, 1e-300)
-    needed = "more than a trillion" if more > 1e12 else f"about {math.ceil(float(f'{more:.2g}')):,}"
+    # Rounded up, with a margin for the swings that momentum makes.
+    more = math.log(2 * distance / CLOSE_ENOUGH) / max(decay, 1e-300)
+    rounded = math.ceil(Context(2, ROUND_UP).create_decimal(min(more, 1e13)))
+    needed = "more than a trillion" if more > 1e12 else f"about {rounded:,}"
+    percent = f"{100 * distance:,.0f}" if distance >= 1 else f"{100 * distance:.3g}"
     advice = "Give no learning rate, and the features will be scaled." if textbook else ""
     return (
         f"Descent has not converged after {count(course.epochs, 'epoch')}: a coefficient is "
-        f"still {100 * distance:,.3g}% from the exact answer, and the cost is "
+        f"still {percent}% from the exact answer, and the cost is "
         f"{course.costs[-1][-1]:.9g} against a minimum of {course.least_cost:.9g}. "
         f"It needs {needed} more epochs. {advice}"
     ).strip()

@@ -9,7 +9,6 @@ import numpy as np
 from fitline.arrays import Floats, Mask
 from fitline.solvers.orthogonal import orthogonalise, orthogonalise_precisely
 from fitline.summary.double import Double, inner, power_above
-from fitline.summary.gram import Gram
 from fitline.summary.moments import Moments
 
 
@@ -39,7 +38,7 @@ def least_squares(moments: Moments) -> LeastSquares:
     gram, terms, ys = moments.gram, moments.terms, slice(-moments.responses, None)
     lengths = power_above(np.sqrt(np.abs(gram.products.hi.diagonal(0, -2, -1))))
     products = gram.products.scaled(1 / (lengths[..., :, None] * lengths[..., None, :]))
-    noise, each = moments.rounding * gram.norms / lengths, np.arange(-moments.responses, 0)
+    noise, each = moments.noise / lengths, np.arange(-moments.responses, 0)
     xx, yx, yy = products[..., terms, terms], products[..., ys, terms], products[..., each, each]
     origin = moments.origin / lengths[..., terms]
     slopes, rss, effects, basis, at_origin = _solve(xx, yx, yy, noise[..., terms], origin)
@@ -92,6 +91,21 @@ def _refine(xx: Double, yx: Double, yy: Double, basis: Floats) -> tuple[Double, 
     return Double.difference(first, -step @ basis.mT), rss
 
 
+def null_space(moments: Moments, fit: LeastSquares) -> Floats:
+    """A row for each aliased column: a change of coefficients that changes no fitted value."""
+    columns = np.arange(len(moments.gram.origin))[moments.terms]
+    kept, aliased = columns[~fit.aliased], columns[fit.aliased]
+    null = np.zeros((len(aliased), len(columns)))
+    null[:, fit.aliased] = np.eye(len(aliased))
+    if kept.size and aliased.size:
+        order = np.concatenate([[] if moments.intercept else [0], kept, aliased]).astype(int)
+        relations = Moments(
+            moments.gram.columns(order), moments.rounding[order], moments.intercept, len(aliased)
+        )
+        null[:, ~fit.aliased] = -least_squares(relations).coefficients
+    return null
+
+
 def shortest(moments: Moments, fit: LeastSquares, *, free_intercept: bool) -> Floats:
     """Of all the coefficients that fit equally well, those of least length.
 
@@ -99,14 +113,6 @@ def shortest(moments: Moments, fit: LeastSquares, *, free_intercept: bool) -> Fl
     """
     if not fit.aliased.any():
         return fit.coefficients
-    columns = np.arange(len(moments.gram.origin))[moments.terms]
-    kept, aliased = columns[~fit.aliased], columns[fit.aliased]
-    order = np.concatenate([[] if moments.intercept else [0], kept, aliased]).astype(int)
-    gram: Gram = moments.gram.columns(order)
-    relations = Moments(gram, moments.rounding[order], moments.intercept, len(aliased))
-    null = np.zeros((len(aliased), len(columns)))
-    null[:, ~fit.aliased] = -least_squares(relations).coefficients
-    null[:, fit.aliased] = np.eye(len(aliased))
-    counted = slice(int(free_intercept and moments.intercept), None)
+    null, counted = null_space(moments, fit), slice(int(free_intercept and moments.intercept), None)
     along = np.linalg.lstsq(null[:, counted].T, fit.coefficients[:, counted].T, rcond=0)[0]
     return np.asarray(fit.coefficients - along.T @ null)

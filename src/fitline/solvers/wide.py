@@ -20,12 +20,14 @@ def solve_wide(
     targets = (y - y_mean) * roots[:, None]
     if sparse.issparse(x):
         slopes = np.array([_iterate(x, x_mean, roots, target) for target in targets.T])
-    elif positive:
-        centred = (x - x_mean) * roots[:, None]
+        return slopes, y_mean - slopes @ x_mean
+    centred = x - x_mean
+    centred -= shares @ centred  # the mean's own rounding would pass for one more dimension
+    centred *= roots[:, None]
+    if positive:
         slopes = np.array([optimize.nnls(centred, target)[0] for target in targets.T])
     else:
-        cutoff = max(x.shape) * np.finfo(float).eps
-        slopes = linalg.lstsq((x - x_mean) * roots[:, None], targets, cond=cutoff)[0].T
+        slopes = linalg.lstsq(centred, targets, cond=max(x.shape) * np.finfo(float).eps)[0].T
     return slopes, y_mean - slopes @ x_mean
 
 

@@ -29,8 +29,12 @@ class CompiledTiles:
         self.width = 1 + len(block.numbers)
         sample = np.arange(0, block.height, 1 + block.height // SAMPLE_ROWS)
         rows = sample if block.subset is None else block.subset[sample]
-        self.origin = choose_origin(block.stack(rows))
-        self.origin[0] = 0.0
+        stack = block.stack(rows)
+        weights = np.ones(len(rows)) if block.weights is None else block.weights[rows]
+        usable = np.isfinite(stack).all(0) & np.isfinite(weights) & (weights > 0)
+        if not usable.any():
+            raise NeedsScreeningError
+        self.origin = choose_origin(stack[:, usable], weights[usable])
 
     def survey(self, slices: int) -> tuple[Double, Census]:
         size, reader, height = slices * self.width, Reader.of(self.block), self.block.height

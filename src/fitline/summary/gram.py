@@ -70,17 +70,19 @@ class Gram:
         return (self.products[..., 1:, 1:] - sums * (sums.mT / self.products[..., :1, :1])).hi
 
 
-def choose_origin(sample: Floats) -> Floats:
-    """An origin for columns, from a sample of each (one a row; NaN where there is a gap).
+def choose_origin(sample: Floats, weights: Floats | None) -> Floats:
+    """An origin from a sample of usable rows, given with the constant and one column a row.
 
     It is the mean, rounded to a grid as coarse as the spread. Whole numbers then shift
     exactly, and most blocks agree on it and so add without being moved.
     """
-    known = np.isfinite(sample)
-    first = np.nan_to_num(sample[np.arange(len(sample)), known.argmax(1)], posinf=0, neginf=0)
-    offsets = np.where(known, sample - first[:, None], 0.0)
-    size = np.maximum(known.sum(1), 1)
-    mean = offsets.sum(1) / size
-    spread = np.abs(offsets - mean[:, None]).sum(1) / size
+    shares = np.ones(sample.shape[1]) if weights is None else weights.astype(float)
+    shares /= shares.sum()
+    anchor = sample[:, shares.argmax()]
+    offsets = sample - anchor[:, None]
+    mean = offsets @ shares
+    spread = np.abs(offsets - mean[:, None]) @ shares
     grid = power_above(spread)
-    return np.asarray(np.where(spread > 0, np.rint((first + mean) / grid) * grid, first))
+    origin = np.where(spread > 0, np.rint((anchor + mean) / grid) * grid, anchor)
+    origin[0] = 0.0
+    return np.asarray(origin)

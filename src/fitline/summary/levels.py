@@ -5,6 +5,7 @@ They are sums about zero at full precision, so adding two sets needs no change o
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -73,6 +74,11 @@ class LevelSums:
         values[mine] = self.values
         values[theirs] = values[theirs] + other.values
         return LevelSums(self.offset, cells, entries // size, entries % size, values)
+
+    def select(self, numeric: Integers, slots: Sequence[int]) -> LevelSums:
+        moved = np.append(np.argsort(numeric), len(numeric) + np.arange(len(self.cells)))
+        cells = [Cell(slots.index(cell.slot), cell.levels) for cell in self.cells]
+        return LevelSums(len(numeric), cells, self.rows, moved[self.columns], self.values)
 
     def scatter(self, position: Integers, size: int) -> Double:
         """A dense symmetric matrix with column k at `position[k]`, or left out if that is -1."""

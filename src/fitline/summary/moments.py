@@ -37,7 +37,7 @@ class Moments:
     ) -> Moments:
         """Choose predictors: numeric columns by position (the first is 1), and cells by name."""
         width = summary.levels.offset
-        if summary.levels.cells or len(columns) + responses + 1 != width:
+        if summary.levels.cells or list(columns) != list(range(1, width - responses)):
             gram, rounding = _gather(summary, [0, *columns, *range(width - responses, width)])
         else:
             gram, rounding = summary.gram, np.append(0.0, summary.rounding)
@@ -59,6 +59,14 @@ class Moments:
         return self.gram.origin[..., self.terms]
 
     @property
+    def noise(self) -> Floats:
+        """The length of each column's rounding: as it came, and at least of its products."""
+        about_origin = np.sqrt(np.abs(self.gram.products.hi.diagonal(0, -2, -1)))
+        return np.asarray(
+            np.maximum(self.rounding * self.gram.norms, FLOAT64_ROUNDING * about_origin)
+        )
+
+    @property
     def weight(self) -> float:
         return float(self.gram.weight)
 
@@ -71,7 +79,7 @@ class Moments:
     def covariance(self) -> Floats:
         """The mean products of [X y] about `means`. A constant column's are exactly zero."""
         products = self.gram.centred() if self.intercept else self.gram.products.hi[1:, 1:]
-        varies = products.diagonal() > (self.rounding * self.gram.norms)[1:] ** 2
+        varies = products.diagonal() > self.noise[1:] ** 2
         return np.asarray(products * varies * varies[:, None] / self.weight)
 
     @cached_property
@@ -98,12 +106,12 @@ class Moments:
             return np.zeros(coefficients.shape[:-1])
         return ((Double.of(coefficients) * self.origin).sum() + coefficients[..., 0]).hi
 
-    def squared_error(self, coefficients: Floats) -> Floats:
-        """The weighted residual sum of squares for each row of coefficients."""
+    def squared_error(self, coefficients: Floats, response: float = 1.0) -> Floats:
+        """Σ w (response · y − Xβ)² for each row β of coefficients."""
         directions = np.zeros((len(coefficients), len(self.gram.origin)))
         directions[:, self.terms] = -coefficients
-        directions[:, 0] = self.gram.origin[-1] - self.height_at_origin(coefficients)
-        directions[:, -1] = 1.0
+        directions[:, 0] = response * self.gram.origin[-1] - self.height_at_origin(coefficients)
+        directions[:, -1] = response
         return np.maximum((self.gram.times(directions) * directions).sum().hi, 0.0)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -50,6 +51,20 @@ class Summary:
             np.maximum(self.high, other.high),
             np.maximum(self.rounding, other.rounding),
             self.dropped + other.dropped,
+        )
+
+    def select(
+        self, numbers: Sequence[int], ranges: Sequence[int], slots: Sequence[int]
+    ) -> Summary:
+        """Rearrange the numeric columns, the ranges and the slots. With no slots, some may go."""
+        columns = np.array([0, *(1 + k for k in numbers)])
+        return replace(
+            self,
+            gram=self.gram.columns(columns),
+            levels=self.levels.select(columns, slots),
+            low=self.low[list(ranges)],
+            high=self.high[list(ranges)],
+            rounding=self.rounding[list(numbers)],
         )
 
 

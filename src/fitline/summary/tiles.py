@@ -42,9 +42,10 @@ class Tiles:
 
     def __init__(self, block: Block) -> None:
         self.block = block
-        sample = block.stack(slice(None, None, 1 + block.height // SAMPLE_ROWS))
-        self.origin = choose_origin(sample)
-        self.origin[0] = 0.0
+        rows = slice(None, None, 1 + block.height // SAMPLE_ROWS)
+        self.origin = choose_origin(
+            block.stack(rows), None if block.weights is None else block.weights[rows]
+        )
 
     def survey(self, slices: int) -> tuple[Double, Census]:
         total, lows, highs = None, [], []

@@ -1,0 +1,111 @@
+"""A real scheduler and worker processes, on loopback."""
+
+import os
+import socket
+
+import dask.dataframe as dd
+import polars as pl
+import pytest
+from distributed import Client, LocalCluster
+from truth import assert_same_fit, mixed_table
+
+import fitline
+from fitline import FitlineError
+
+FORMULA = "y ~ a * g + b"
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=2, silence_logs=50, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def table():
+    rare = pl.when(pl.int_range(80_000) > 79_990).then(pl.lit("east")).otherwise("g")
+    return pl.DataFrame(mixed_table(0, 80_000)).with_columns(g=rare)
+
+
+@pytest.fixture(scope="module")
+def big(table, tmp_path_factory):
+    table.write_csv(path := tmp_path_factory.mktemp("cluster") / "big.csv")
+    return path
+
+
+@pytest.mark.parametrize(
+    "options", [{"weights": "w"}, {"se": "hc3", "diagnostics": True}, {"cluster": "h", "cv": 4}]
+)
+def test_byte_ranges_give_the_local_answer(client, big, options):
+    found, local = (
+        fitline.fit(big, FORMULA, client=c, **options).to_dict() for c in (client, None)
+    )
+    assert_same_fit(found, local, 1e-9 if "cluster" in options else 1e-12)
+    assert "g[north]" in found["terms"]  # the baseline was seen by one worker only
+    for key in local.keys() & {"cv_rmse", "durbin_watson"}:
+        assert found[key] == pytest.approx(local[key], rel=1e-12)
+    assert [row["line"] for row in found.get("influential", [])] == [
+        row["line"] for row in local.get("influential", [])
+    ]
+
+
+def test_files_frames_and_groups(client, table, tmp_path):
+    for k, part in enumerate(table.iter_slices(9_000)):
+        part.write_parquet(tmp_path / f"{k}.parquet") if k % 2 else part.write_csv(
+            tmp_path / f"{k}.csv.gz", compression="gzip"
+        )
+    local, frame = fitline.fit(table, FORMULA), dd.from_pandas(table.to_pandas(), npartitions=5)
+    for data, where in ((tmp_path, client), (frame, client), (frame, None), (table, client)):
+        assert_same_fit(fitline.fit(data, FORMULA, client=where), local)
+    found = fitline.fit_groups(tmp_path, "y ~ a", by="g", client=client)
+    assert_same_fit(found["east"], fitline.fit(table.filter(g="east"), "y ~ a"))
+
+
+def test_quoted_line_ends_across_ranges(client, table, tmp_path):
+    table.with_columns(note=pl.lit("1,2,north,no,1,9,x\n" * 3)).write_csv(
+        path := tmp_path / "q.csv"
+    )
+    assert_same_fit(fitline.fit(path, FORMULA, client=client), fitline.fit(table, FORMULA))
+
+
+def test_a_bad_cell_comes_back_with_its_place(client, big, tmp_path):
+    lines = big.read_text().splitlines()
+    for k in (50_000, 70_000):
+        lines[k] = "oops" + lines[k]
+    (path := tmp_path / "bad.csv").write_text("\n".join(lines))
+    with pytest.raises(FitlineError, match=r"bad\.csv, line 50001, column 'a': 'oops"):
+        fitline.fit(path, FORMULA, client=client)
+
+
+def test_a_killed_worker_changes_nothing(client, table, tmp_path):
+    def die_once(part, flag=tmp_path / "died"):
+        if len(part) and part.index[0] == 50_000 and not flag.exists():
+            flag.touch()
+            os._exit(1)
+        return part
+
+    frame = dd.from_pandas(table.to_pandas(), npartitions=8)
+    model = fitline.fit(frame.map_partitions(die_once, meta=frame._meta), FORMULA, client=client)
+    assert (tmp_path / "died").exists()
+    assert_same_fit(model, fitline.fit(table, FORMULA))
+
+
+def test_the_command(cli, client, big):
+    found = cli("fit", big, "-f", FORMULA, "--scheduler", client.scheduler.address, "--json").json
+    assert_same_fit(found, fitline.fit(big, FORMULA))
+    assert (
+        "cannot run on a cluster"
+        in cli("fit", big, "--method", "sgd", "--scheduler", client.scheduler.address).err
+    )
+
+
+def test_an_unreachable_scheduler(cli, big, monkeypatch):
+    monkeypatch.setattr("fitline.cluster.CONNECT_SECONDS", 0.5)
+    with socket.socket() as unused:  # bound, so that nobody else can be listening there
+        unused.bind(("127.0.0.1", 0))
+        run = cli("fit", big, "--scheduler", f"tcp://127.0.0.1:{unused.getsockname()[1]}")
+    assert "No Dask scheduler answers" in run.err

@@ -1,0 +1,122 @@
+"""The figures, and the report in a real browser."""
+
+import shutil
+
+import matplotlib as mpl
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from truth import EXAMPLES, mixed_table, sample
+
+import fitline
+from fitline.plots.canvas import as_png
+
+EXAMPLE = EXAMPLES / "ex1data1.txt"
+RESIDUALS = {"fit", "coefficients", "residuals", "qq", "scale_location", "leverage"}
+NASTY = ["<script>window.ran = 1</script>", "$a_$"]
+
+
+def test_the_figures_show_the_fit_and_touch_no_global_state():
+    before = dict(mpl.rcParams.copy()) | {"backend": None}
+    model = fitline.fit(EXAMPLE, solver=fitline.GradientDescent(0.01, 150))
+    figures = model.plot(EXAMPLE)
+    assert set(figures) == RESIDUALS | {"cost", "gap", "contours"}
+    (axes,) = figures["fit"].axes
+    assert_allclose(axes.collections[0].get_offsets(), np.loadtxt(EXAMPLE, delimiter=","))
+    x, y = axes.lines[0].get_data()
+    assert_allclose(y, model.predict(x))
+    assert_allclose(figures["cost"].axes[0].lines[0].get_ydata(), model.cost_history)
+    assert dict(mpl.rcParams.copy()) | {"backend": None} == before
+    assert all(figure.canvas.manager is None for figure in figures.values())  # unknown to pyplot
+
+
+def test_a_curve_and_two_bands_for_each_level():
+    data = mixed_table(0)
+    (axes,) = fitline.fit(data, "y ~ a * g").plot(data)["fit"].axes
+    assert (len(axes.lines), len(axes.collections)) == (3, 9)
+
+
+def test_penalties_get_their_path():
+    assert {"path", "validation"} <= set(
+        fitline.fit_arrays(*sample(0), solver=fitline.Lasso()).plot()
+    )
+
+
+def test_large_data_is_drawn_small_but_keeps_its_extremes():
+    X, y = sample(1, n=700_000, p=1)
+    y[123_456] = 99
+    figure = fitline.fit_arrays(X, y).plot((X, y))["fit"]
+    points = figure.axes[0].collections[1].get_offsets()
+    assert len(points) < 5_000
+    assert (points[:, 1].max(), points[:, 0].min()) == pytest.approx((99, X.min()))
+    assert len(as_png(figure)) < 200_000
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("1,2\n", []),
+        ("1,2\n2,5\n", ["--method", "gd"]),
+        ("5,1\n5,1\n5,1\n", ["--epochs", "0"]),
+        ("-1,2\n1,3\n2,3\n", ["-f", "y ~ I(1/x)"]),
+    ],
+)
+def test_degenerate_data_still_gets_a_report(cli, write, tmp_path, text, options):
+    assert cli("fit", write(text), *options, "--report", tmp_path / "r.html").ok
+    assert "too few rows" in (tmp_path / "r.html").read_text()
+
+
+def test_coefficients_are_explained_in_the_datas_words(tmp_path):
+    area, district = np.arange(10.0, 50), np.array(["east", "west"] * 20)
+    data = {
+        "area": area,
+        "district": district,
+        "price": area**2 * np.where(district == "west", 1.5, 1),
+    }
+    fitline.fit(data, "log(price) ~ log(area) + district").report(data, tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert "Each time area doubles, price is 300% higher" in page
+    assert "Where district is west rather than east, price is 50% higher" in page
+
+
+def test_a_notebook_gets_an_escaped_table():
+    html = fitline.fit({NASTY[0]: [1, 2, 4], "y": [1, 3, 4]})._repr_html_()
+    assert "<table>" in html
+    assert "&lt;script&gt;" in html
+    assert "<script>" not in html
+
+
+def test_the_report_in_a_browser(cli, write, tmp_path):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("there is no Chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    data, path = write(",".join(NASTY) + "\n" + EXAMPLE.read_text()), tmp_path / "report.html"
+    assert cli("fit", data, "--learning-rate", 0.01, "--epochs", 2000, "--report", path).ok
+    assert path.stat().st_size < 2_000_000
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+        page, events = browser.new_page(viewport={"width": 375, "height": 700}), []
+        for kind in ("console", "pageerror"):
+            page.on(kind, lambda event: events.append(event))  # noqa: PLW0108
+        page.on(
+            "request", lambda request: request.url.startswith("data:") or events.append(request.url)
+        )
+        page.goto(path.as_uri())
+
+        def state():
+            return [
+                page.get_attribute(f"#{name}", "points") for name in ("line", "cost", "contours")
+            ]
+
+        end = state()
+        assert "Epoch 2,000, cost 4.47803" in page.inner_text("#caption")
+        page.fill("#epoch", "1")
+        assert "Epoch 1, cost 6.73719" in page.inner_text("#caption")
+        assert all(now != then for now, then in zip(state(), end, strict=True))
+        assert all(name in page.inner_text("h1") for name in NASTY)
+        assert page.evaluate("window.ran") is None
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        browser.close()
+    assert events == [path.as_uri()]
