@@ -36,6 +36,16 @@ def test_a_curve_and_two_bands_for_each_level():
     assert (len(axes.lines), len(axes.collections)) == (3, 9)
 
 
+def test_large_data_by_level():
+    data = mixed_table(0, n=300_000)
+    order = np.argsort(data["g"])  # so that no batch holds every level
+    data = {name: column[order] for name, column in data.items()}
+    meshes = fitline.fit(data, "y ~ a * g").plot(data)["fit"].axes[0].collections[::4]
+    assert [mesh.get_array().sum() for mesh in meshes] == list(
+        np.unique(data["g"], return_counts=True)[1]
+    )
+
+
 def test_penalties_get_their_path():
     assert {"path", "validation"} <= set(
         fitline.fit_arrays(*sample(0), solver=fitline.Lasso()).plot()
@@ -47,7 +57,8 @@ def test_large_data_is_drawn_small_but_keeps_its_extremes():
     y[123_456] = 99
     figure = fitline.fit_arrays(X, y).plot((X, y))["fit"]
     points = figure.axes[0].collections[1].get_offsets()
-    assert len(points) < 5_000
+    assert len(points) < 1_000
+    assert figure.axes[0].collections[0].get_array().sum() == len(y)
     assert (points[:, 1].max(), points[:, 0].min()) == pytest.approx((99, X.min()))
     assert len(as_png(figure)) < 200_000
 

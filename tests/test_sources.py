@@ -7,6 +7,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from truth import assert_same_fit, coefficients, mixed_table
 
@@ -94,7 +95,7 @@ def test_a_workbook_with_a_cover_sheet_and_mixed_cells(tmp_path):
     book.save(path := tmp_path / "d.xlsx")
     clean = {"when": 19723 + np.arange(5) ** 2, "hours": [1.75, 2, 2.5, 1.234, hours[4]], "y": ys}
     assert_same_fit(fitline.fit(path), fitline.fit(clean))
-    with pytest.raises(FitlineError, match="no sheet 'Date'. Did you mean 'Data'"):
+    with pytest.raises(FitlineError, match=r"no sheet 'Date'\. Did you mean 'Data'"):
         fitline.fit(path, sheet="Date")
 
 
@@ -108,7 +109,8 @@ def test_an_opendocument_sheet(tmp_path):
         file.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         file.writestr(
             "content.xml",
-            f'<office:spreadsheet><table:table table:name="S">{rows}</table:table></office:spreadsheet>',
+            f'<office:spreadsheet><table:table table:name="S">{rows}</table:table>'
+            "</office:spreadsheet>",
         )
     assert coefficients(fitline.fit(path)) == [1, 2]
 
@@ -119,6 +121,11 @@ def test_an_opendocument_sheet(tmp_path):
         (lambda: fitline.fit(np.eye(3)), "fit_arrays"),
         (lambda: fitline.fit({"x": [1, 2], "y": [1]}), "has 1 values"),
         (lambda: fitline.fit([]), "no data"),
+        (lambda: fitline.fit(""), "path of the data is empty"),
+        (
+            lambda: fitline.fit({"x": pd.Series([1, 2]), "y": pd.Series([1, 2], [1, 0])}),
+            "different indexes",
+        ),
         (lambda: fitline.fit(DATA, seperator=";"), "Did you mean 'separator'"),
         (lambda: fitline.fit(iter([TABLE]), se="hc3"), "read the rows twice"),
         (
@@ -133,3 +140,23 @@ def test_an_opendocument_sheet(tmp_path):
 def test_refusals(call, words):
     with pytest.raises(FitlineError, match=words):
         call()
+
+
+def test_a_saved_pandas_index_is_not_a_column_to_fit(tmp_path):
+    frame = pd.DataFrame({"id": [7, 3, 9], "x": [1, 2, 4], "y": [2, 4, 7]}).set_index("id")
+    frame.assign(blob=[b"a", b"b", b"c"])[["blob", "x", "y"]].to_parquet(
+        path := tmp_path / "d.parquet"
+    )
+    for data in (path, pa.Table.from_pandas(frame), frame.reset_index(names="Unnamed: 0")):
+        assert fitline.fit(data).formula == "y ~ x"
+    with pytest.raises(FitlineError, match="column 'blob': values of type Binary"):
+        fitline.fit(path, "y ~ blob")
+
+
+@pytest.mark.parametrize("flags", [[True, True, False, False], ["TRUE", "true", "False", "FALSE"]])
+def test_booleans_are_factors_unless_calculated_with(flags):
+    data = {"t": flags, "y": [1, 2, 5, 6]}
+    model = fitline.fit(data, "y ~ 0 + t")
+    assert model.coefficients == {"t[FALSE]": 5.5, "t[TRUE]": 1.5}
+    assert list(model.predict({"t": np.array([1, 0])})) == [1.5, 5.5]
+    assert fitline.fit(data, "t ~ 1").coefficients == {"(Intercept)": 0.5}

@@ -1,10 +1,11 @@
-"""Text files as people save them give the clean file's answer, or a message that names the cause."""
+"""Text as people save it gives the clean file's answer, or a message that names the cause."""
 
 import bz2
 import csv
 import gzip
 import io
 import lzma
+import zipfile
 
 import numpy as np
 import pytest
@@ -18,6 +19,15 @@ from fitline import FitlineError
 ROWS = "ann,1.5,10.5\nbo,2.5,20.25\ncy,3.5,30.75\ndée,4.5,41.5\n"
 CLEAN = "name,x,y\n" + ROWS
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+BARE = "1.5,10.5\n2.5,20.25\n3.5,30.75\n4.5,41.5\n"
+
+
+def zipped(text):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("data.csv", text)
+    return file.getvalue()
+
+
 SAME = {
     "old Mac": CLEAN.replace("\n", "\r"),
     "doubled returns": CLEAN.replace("\n", "\r\r\n"),
@@ -27,13 +37,26 @@ SAME = {
     "aligned, with spaces in cells": CLEAN.replace(",", "   ")
     .replace("ann", "ann b")
     .replace("name", "full name"),
-    "R's write.table": '"x" "y"\n"1" 1.5 10.5\n"2" 2.5 20.25\n"3" 3.5 30.75\n"4" 4.5 41.5\n',
+    "R's write.table": '"x" "y"\n"9" 1.5 10.5\n"2" 2.5 20.25\n"3" 3.5 30.75\n"4" 4.5 41.5\n',
     "R's write.csv": '"","x","y"\n"1",1.5,10.5\n"2",2.5,20.25\n"3",3.5,30.75\n"4",4.5,41.5\n',
     "NumPy's header": "# x,y\n1.5,10.5\n2.5,20.25\n3.5,30.75\n4.5,41.5\n",
     "details above": "Exported,2024-01-31\nRows,4\n\n" + CLEAN,
     "two header rows": "who,measured,\n" + CLEAN,
     "units": "name,x,y\n,(m),(kg)\n" + ROWS,
     "summaries and a source": CLEAN + "Total,12,103\nAverage,3,25.75\n\nSource: a survey\n,,\n",
+    "a looser total, and a signature": CLEAN + "Total sales,12,103\nPrepared by Bo,,\n",
+    "a total in Finnish": CLEAN + "Yhteensä,12,103\n",
+    "an unlabelled total": CLEAN + ",12,103\n",
+    "a mean and a deviation": CLEAN + "Mean,3,25.75\nSD,1.29,13.4\n",
+    "notes after a gap": CLEAN + "\nPrepared by Bo\nAll in kg\n\x1a",
+    "a title with a comma": "Sales, by month\nx,y\n" + BARE + "Source: ONS, 2024\n",
+    "units after a gap": "x,y\n\ns,m\n" + BARE,
+    "many comments": "# a, b\n" * 250 + CLEAN.replace("cy,", "# checked\ncy,"),
+    "NumPy's header with spaces": "# x y\n" + BARE.replace(",", " "),
+    "psql": " x | y\n---+---\n" + BARE.replace(",", " | ") + "(4 rows)\n",
+    "Markdown": "| x | y |\n|---|---|\n"
+    + "".join(f"| {row} |\n" for row in BARE.replace(",", "|").split()),
+    "zip": zipped(CLEAN),
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
     "bzip2": bz2.compress(CLEAN.encode()),
@@ -70,6 +93,12 @@ def read(write, cells, separator="\t", **options):
         (["1970-01-02", "1970-02-01T06:00:00", "1970-01-03 01:00+01:00"], [1, 31.25, 2]),
         (["13/01/1970", "01/02/1970"], [12, 31]),
         (["1/13/70", "1/2/70 6:00 PM"], [12, 1.75]),
+        (
+            ["Feb-70", "02/1970", "2Jan1970", "1970-Jan-03", "Sunday, January 4, 1970"],
+            [31, 31, 1, 2, 3],
+        ),
+        (["$5", " $ -   ", "#WERT!"], [5, 0, np.nan]),
+        (["1 days 01:30:00", "0:01.5"], [25.5, 0.025]),
         (["2 Jan 1970", "February 1, 1970", "Mar 1970", "03-Jan-70"], [1, 31, 59, 2]),
     ],
 )
@@ -101,6 +130,12 @@ def test_doubt_names_the_option_that_settles_it(write, cells, words, option, val
         ("x,y\n1,2\n3\n4,5,6\n7,8\n", "line 3: there is 1 cell"),
         ('x,y,t\n1,2,"a\n3,4,"b"\n5,6,c\n', "line 2: a quote"),
         ("2019,2020\n1.5,2.5\n2.5,7.5\n", "--header or --no-header"),
+        ("x\ty\n1\t1.234\n2\t987\n", "line 2.*--decimal"),
+        ("x,y\n1,1.200 €\n2,950 €\n", "line 2.*--decimal"),
+        ("x,y\n15/01/65,1\n15/01/75,2\n", "line 2.*century"),
+        ("x,y\n1,3,5\n2,5,5\n3,7,4\n", "line 2: there are 3 cells"),
+        ("k,x,y\na,1,2\nb,2,5\nSubtotal,3,7\nc,4,4\n", "Remove the subtotals"),
+        ("x,y\n<1,<1\n3.5,2\n<1,3\n", "line 2.*not a number"),
         ("", "is empty"),
         (b"\x89PNG\r\n" + bytes(range(256)) + bytes(900), "not a text table|encoding|damaged"),
     ],
@@ -189,3 +224,60 @@ def test_where_blocks_are_cut_changes_nothing(write, small_blocks, texts, size, 
     broken = file.getvalue() + separator.join(["z", "oops", "u", "1"])
     with pytest.raises(FitlineError, match=f"line {len(broken.splitlines())}, column 'x'"):
         fitline.fit(write(broken), "y ~ x + g")
+
+
+@pytest.mark.parametrize(
+    ("fitted", "later", "words"),
+    [
+        ("x,y\n1000,1\n2000,2\n", "x;y\n1.500;1\n", "--decimal"),
+        ("x,y\n1.5,1\n2.5,2\n", "x;y\n1,125;1\n", "--decimal"),
+        ("x;y\n1,5;1\n2,5;2\n", 'x,y\n"1,125",1\n', "--decimal"),
+        ("x;y\n1,5;1\n2,5;2\n", "x,y\n1.125,1\n", "--decimal"),
+        ("x,y\n10%,1\n20%,2\n", "x,y\n0.1,1\n", "no % sign"),
+        ("x,y\n$1,1\n$2,2\n", "x,y\n€1,1\n", "is in '€'"),
+        ("1,1,11\n2,1,21\n3,2,32\n", "1,1,5,11\n", "cannot be matched"),
+    ],
+)
+def test_later_data_that_may_mean_something_else(write, fitted, later, words):
+    model = fitline.fit(write(fitted))
+    for use in (model.predict, model.update):
+        with pytest.raises(FitlineError, match=words):
+            use(write(later))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("q,x\ngood,1\naverage,2\n", [1, 2]),
+        ('x\n1\n""\n', [1, np.nan]),
+        ("x,z\n1,10\n,\n", [1, np.nan]),
+        ("id,x\nNote A,1\n\nNote B,\n", [1, np.nan]),
+        ("# c\nx\n1,5\n\n2,5\n", [1.5, np.nan, 2.5]),
+        ("NA\n2\n", [np.nan, 2]),
+    ],
+)
+def test_no_row_is_lost_in_prediction(write, text, expected):
+    model = fitline.fit({"x": [0, 1], "y": [0, 1]})
+    assert model.predict(write(text)) == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("last", "n"), [("Total Recall,3,4", 301), ("All,44850,600", 300), ("Mean,149.5,2", 300)]
+)
+def test_the_last_row_of_a_long_table(write, last, n):
+    text = "name,x,y\n" + "".join(f"n{k},{k},2\n" for k in range(300)) + last
+    assert fitline.fit(write(text)).to_dict()["n"] == n
+
+
+def test_a_last_level_after_a_gap_is_not_a_footnote(write):
+    model = fitline.fit({"g": ["oslo", "rome"] * 2, "y": [1, 2] * 2})
+    assert list(model.predict(write("g,id\noslo,a\n\nrome,\n"))) == [1, 2]
+
+
+def test_rare_levels_and_small_files_are_not_identifiers(write):
+    files = [
+        write("g,y\nNone,2\nBasic,4\n", "a.csv"),
+        write("g,y\nNone,2\nBasic,4\nNone,2\n", "b.csv"),
+    ]
+    for data in (files, files[1]):
+        assert fitline.fit(data).coefficients == {"(Intercept)": 4, "g[None]": -2}

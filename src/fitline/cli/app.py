@@ -256,5 +256,7 @@ def main() -> None:
         app(prog_name="fitline")
     except FitlineError as error:
         sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.strerror}.")
     except MemoryError:
         sys.exit("Error: This model needs more memory than the machine has.")

@@ -122,6 +122,8 @@ def _data(options: Options) -> list[Any]:
     names = options.get("data", [])
     if names.count("-") > 1:
         raise FitlineError("Standard input can be read only once.")
+    if "-" in names and sys.stdin is None:
+        raise FitlineError("Standard input is closed.")
     return [sys.stdin.buffer if name == "-" else name for name in names]
 
 
@@ -142,7 +144,10 @@ def _check_outputs(outputs: Sequence[Path], inputs: Sequence[str | Path]) -> Non
     from fitline.sources.source import files_of
 
     taken = {
-        os.path.realpath(file) for name in inputs if name != "-" for file in files_of(Path(name))
+        os.path.realpath(file)
+        for name in inputs
+        if name not in ("-", "")
+        for file in files_of(Path(name))
     }
     for output in outputs:
         name = printable(str(output))

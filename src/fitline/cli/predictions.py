@@ -40,13 +40,12 @@ def write_predictions(
     notes = dict.fromkeys(scale_notes(model.fitted.recipe, request))
     if notes and not request.original_units:
         notes = {f"{next(iter(notes))} See --original-units.": None}
+    rows = data or _point(options.get("at", ()), model.inputs)
     outside = gaps = 0
 
     def frames() -> Iterator[pl.DataFrame]:
         nonlocal outside, gaps
-        for part in model.stream(
-            data or _point(options.get("at", ()), model.inputs), request, reading, keep
-        ):
+        for part in model.stream(rows, request, reading, keep):
             notes.update(dict.fromkeys(part.notes))
             outside += int(part.result["extrapolated"].sum())
             gaps += int(np.isnan(part.result["prediction"]).sum())

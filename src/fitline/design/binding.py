@@ -15,7 +15,7 @@ from fitline.formula import tree
 from fitline.formula.terms import Formula
 from fitline.formula.tree import Node
 from fitline.sources.arrays import ArraySource, as_matrix
-from fitline.sources.batch import Meaning, Source
+from fitline.sources.batch import BOOLEAN_LEVELS, Meaning, Source
 from fitline.sources.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -79,7 +79,11 @@ def bind(
             0, f"No formula was given, so the last column, {quote(left.text)}, is the response."
         )
     meanings = {name: verdicts[name].meaning for name in (*expanded.columns, *extras)}
+    if options.dates and all(meaning.kind != "date" for meaning in meanings.values()):
+        raise FitlineError("The option --dates has no effect: the model uses no column of dates.")
     for name in meanings:
+        if verdicts[name].boolean and name not in {*expanded.calculated, weights}:
+            meanings[name] = replace(meanings[name], kind="category", levels=BOOLEAN_LEVELS)
         if meanings[name].kind == "category" and name in {*expanded.calculated, weights}:
             _refuse_text(name, name in left.names(), table)
     return Binding(Recipe(expanded, meanings, weights, options.missing), source, tuple(notes))
@@ -108,10 +112,12 @@ def _respell(left: Node, right: Node, table: Table) -> tuple[Node, Node, dict[st
 
 
 def _free_columns(table: Table, taken: Sequence[str]) -> list[str]:
-    from fitline.sources.layout import ROW_NAMES
-
     positions = set(table.positions(taken).values())
-    free = [name for k, name in enumerate(table.names) if k not in positions and name != ROW_NAMES]
+    free = [
+        name
+        for k, name in enumerate(table.names)
+        if k not in positions and not table.is_row_names(name)
+    ]
     if not free and not table.names:
         raise FitlineError(f"There are no columns in {printable(table.label)}.")
     return free or table.names[-1:]

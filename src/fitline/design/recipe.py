@@ -104,7 +104,7 @@ class Recipe:
 
     @cached_property
     def _polynomial(self) -> set[int]:
-        """The columns that are x, x², x³ …. Rounding moves x for all alike, so it cannot alias them."""
+        """The columns x, x², x³ …, which the rounding of x moves alike and so cannot alias."""
         bases = [
             _base(p[0]) if len(p) == 1 else None
             for p in self.products[: -len(self.formula.responses)]

@@ -1,4 +1,4 @@
-"""What all pictures share: the frame, the colours, and how many points are drawn."""
+"""What all pictures share: the frame, the colours, and the cloud of points."""
 
 import io
 import warnings
@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
+from numpy.lib.stride_tricks import sliding_window_view
 
-from fitline.arrays import Floats, Mask
 from fitline.errors import shorten
+from fitline.residuals.points import Points
 
 # Okabe and Ito's colours, which stay distinct for the colour-blind.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 POINT, LINE, GUIDE = COLOURS[0], COLOURS[1], "#777777"
-DENSITY_FROM = 4_000  # points
 SIZE = (6.4, 4.2)
 
 
@@ -43,22 +43,26 @@ def legend(axes: Axes, entries: dict[str, Any]) -> None:
         text.set(text=shorten(label, 30), parse_math=False)
 
 
-def cloud(axes: Axes, x: Floats, y: Floats, sampled: Mask, colour: str | None = None) -> Any:
-    """Points; or, if they are many, their density with the lonely and extreme ones on top."""
-    known = np.isfinite(x) & np.isfinite(y)
-    x, y, sampled = x[known], y[known], sampled[known]
-    if len(x) < DENSITY_FROM:
+def cloud(axes: Axes, points: Points, view: str, colour: str = POINT) -> None:
+    """Points; or, if they are many, their density with the lonely and the outermost on top."""
+    x, y = points.view(view)
+    density = points.densities.get(view)
+    if density is None or not density.counts.size:
         size, alpha = (22, 0.75) if len(x) < 500 else (8, 0.45)
-        return axes.scatter(x, y, s=size, color=colour or POINT, alpha=alpha, linewidths=0)
-    # The grid covers the bulk, so that one wild point cannot coarsen it.
-    edges = [np.histogram_bin_edges(np.quantile(v[sampled], [0.0002, 0.9998]), 70) for v in (x, y)]
-    counts = np.histogram2d(x[sampled], y[sampled], edges)[0]
-    shades = LinearSegmentedColormap.from_list("", [(colour or POINT, 0.2), (colour or POINT, 1.0)])
-    crowded = np.ma.masked_less(counts, 3)
+        axes.scatter(x, y, s=size, color=colour, alpha=alpha, linewidths=0)
+        return
+    counts = density.counts
+    shades = LinearSegmentedColormap.from_list("", [(colour, 0.2), (colour, 1.0)])
     axes.use_sticky_edges = False
-    axes.pcolormesh(*edges, crowded.T, cmap=shades, norm=LogNorm(2, max(counts.max(), 4)))
-    lonely = np.pad(counts, 1)[np.digitize(x, edges[0]), np.digitize(y, edges[1])] < 3
-    return axes.scatter(x[lonely], y[lonely], s=5, color=colour or POINT, alpha=0.6, linewidths=0)
+    crowded, scale = np.ma.masked_less(counts, 1).T, LogNorm(1, max(counts.max(), 2))
+    axes.pcolormesh(*density.edges(), crowded, cmap=shades, norm=scale)
+    around = sliding_window_view(np.pad(counts > 0, 3), (7, 7)).sum((2, 3))
+    lonely = density.centres(np.array(np.nonzero((counts > 0) & (around <= 3))))
+    outermost = [
+        pick(values) for values in (x, y) for pick in (np.nanargmin, np.nanargmax) if len(x)
+    ]
+    spots = np.hstack([lonely, [x[outermost], y[outermost]]])
+    axes.scatter(spots[0], spots[1], s=8, color=colour, alpha=0.7, linewidths=0)
 
 
 def as_png(figure: Figure, dpi: int = 120) -> bytes:

@@ -55,7 +55,7 @@ def fit_figure(fitted: Fitted, points: Points | None) -> Figure | None:
         return None
     name, columns = response_label(fitted), points.columns
     figure, axes = frame("Predicted against actual", f"actual {name}", f"predicted {name}")
-    cloud(axes, columns["actual"], columns["fitted"], columns["sampled"])
+    cloud(axes, points, "predicted")
     middle = float(np.median(columns["actual"]))
     legend(axes, {"a perfect prediction": axes.axline((middle, middle), slope=1, color=LINE)})
     return figure
@@ -71,16 +71,8 @@ def _curves(
         batch = curve_inputs(fitted, x, (factor[0], level) if factor else None)
         grid, colour = batch.columns[x], COLOURS[k] if factor else LINE
         if points is not None:
-            columns = points.columns
-            own = columns["level"] == k if factor else np.ones(len(columns["x"]), bool)
-            xs = columns["x"][own]
-            cloud(
-                axes,
-                xs,
-                columns["actual"][own],
-                columns["sampled"][own],
-                colour if factor else None,
-            )
+            xs = points.view(f"level {k}")[0]
+            cloud(axes, points, f"level {k}", COLOURS[k])
             if factor and len(xs) and np.ptp(xs) > 0:  # each level's curve spans its own data
                 grid[:] = np.linspace(xs.min(), xs.max(), len(grid))
         rows = fitted.recipe.read(batch)
@@ -89,7 +81,13 @@ def _curves(
         for interval, alpha in (("confidence", 0.25), ("prediction", 0.09)) if banded else ():
             band = prediction.predict_rows(fitted, prediction.Request(interval), *rows)
             patch = axes.fill_between(
-                grid, band["low"], band["high"], color=colour, alpha=alpha, linewidth=0, zorder=0.8
+                grid,
+                band["low"],
+                band["high"],
+                color=colour,
+                alpha=alpha,
+                linewidth=0,
+                zorder=1.5 if points and points.densities else 0.8,
             )
             if not factor or k == len(factor[1]) - 1:
                 entries[f"{100 * fitted.level:g}% {interval} band"] = patch

@@ -6,16 +6,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from fitline.arrays import Floats, Mask
 from fitline.plots.canvas import GUIDE, LINE, POINT, cloud, frame, legend
 from fitline.residuals.points import EXTREMES, Notable, Points
 
 STANDARDIZED = "standardized residual"
 
 
-def _trend(axes: Axes, x: Floats, y: Floats, sampled: Mask) -> None:
-    """A running mean, by a Gaussian kernel over the ranks of x."""
-    used = sampled & np.isfinite(y)
+def _cloud_with_trend(axes: Axes, points: Points, view: str) -> None:
+    """The trend is a running mean, by a Gaussian kernel over the ranks of x."""
+    cloud(axes, points, view)
+    x, y = points.view(view)
+    used = points.columns["sampled"] & np.isfinite(y)
     order = np.argsort(x[used])
     x, y = x[used][order], y[used][order]
     if len(x) < 20 or x[0] == x[-1]:
@@ -29,19 +30,14 @@ def _trend(axes: Axes, x: Floats, y: Floats, sampled: Mask) -> None:
 
 def against_fitted(points: Points) -> Figure:
     figure, axes = frame("Residuals against fitted values", "fitted value", "residual")
-    x, y, sampled = (points.columns[name] for name in ("fitted", "residual", "sampled"))
     axes.axhline(0, color=GUIDE, linewidth=1)
-    cloud(axes, x, y, sampled)
-    _trend(axes, x, y, sampled)
+    _cloud_with_trend(axes, points, "residuals")
     return figure
 
 
 def scale_location(points: Points) -> Figure:
     figure, axes = frame("Scale and location", "fitted value", f"√|{STANDARDIZED}|")
-    x, sampled = points.columns["fitted"], points.columns["sampled"]
-    y = np.sqrt(np.abs(points.columns["standardized_residual"]))
-    cloud(axes, x, y, sampled)
-    _trend(axes, x, y, sampled)
+    _cloud_with_trend(axes, points, "scale")
     return figure
 
 
@@ -56,7 +52,7 @@ def quantiles(points: Points, n: int) -> Figure:
     if len(ordered) > 4 * EXTREMES:
         tail = shares[:EXTREMES]
         sample = values[known & points.columns["sampled"]]
-        edge = max(tail[-1], 5 / len(sample))
+        edge = max(tail[-1], 2 / len(sample))
         middle = 1 / (1 + np.exp(np.linspace(1, -1, 300) * np.log(1 / edge - 1)))
         shares = np.concatenate([tail, middle, 1 - tail[::-1]])
         between = np.quantile(sample, middle).clip(ordered[EXTREMES], ordered[-EXTREMES])
@@ -70,9 +66,9 @@ def quantiles(points: Points, n: int) -> Figure:
 
 def leverage(points: Points, notable: Notable, rank: int) -> Figure:
     figure, axes = frame("Leverage and influence", "leverage", STANDARDIZED)
-    x, y = points.columns["leverage"], points.columns["standardized_residual"]
+    x, y = points.view("leverage")
     axes.axhline(0, color=GUIDE, linewidth=1)
-    cloud(axes, x, y, points.columns["sampled"])
+    cloud(axes, points, "leverage")
     entries: dict[str, Artist] = {}
     if np.isnan(y).any():
         entries["leverage 1: no residual"] = axes.scatter([1], [0], marker="x", color=LINE)

@@ -14,12 +14,14 @@ from fitline.residuals.diagnosis import diagnose
 from fitline.residuals.examine import Examination
 
 MOST_ROWS = 500  # of a table, to keep the page small
+OF_THE_EXACT_FIT = "The checks below are of the exact least-squares fit to the same rows."
 CAPTIONS = {
     "fit": "The data and the fit.",
     "gap": "A straight fall means that each epoch removes the same share of what is left.",
     "path": "Each coefficient shrinks as the penalty grows.",
     "validation": "The best penalty is where this curve is lowest.",
-    "coefficients": "An interval that crosses zero leaves the sign of that effect open.",
+    "coefficients": "Each slope in its own units. Where an interval crosses zero, the sign is "
+    "open.",
     "residuals": "Hope for a level band. A curve means that a term is missing.",
     "qq": "Normal errors follow the line. Ends that bend away mean heavy tails.",
     "scale_location": "Hope for a level band. A slope means that the spread is uneven.",
@@ -62,6 +64,9 @@ def write_report(fitted: Fitted, examination: Examination, path: PathLike) -> No
         .render(
             result=result,
             meanings=explain(fitted, result),
+            cautions=[]
+            if fitted.solution.is_least_squares
+            else [*fitted.solution.notes, OF_THE_EXACT_FIT],
             pictures={
                 name: as_png(figure, 100)
                 for name, figure in draw(fitted, examination)

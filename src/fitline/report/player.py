@@ -16,7 +16,7 @@ from fitline.plots.fit import curve_inputs, data_frame
 from fitline.residuals.points import Points, plotted_columns
 from fitline.solvers.solution import Descent
 
-DPI = 90
+DPI = 130
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Panel:
 
 
 def _panel(name: str, figure: Figure, shapes: list[Floats]) -> Panel:
-    figure.set_dpi(DPI)
+    figure.set(dpi=DPI, size_inches=(4.2, 3.6))
     png = as_png(figure, DPI)  # this also settles the layout that the coordinates depend on
     axes, (width, height) = figure.axes[0], figure.bbox.size
     frames = []
@@ -56,7 +56,7 @@ def _line_panel(fitted: Fitted, descent: Descent, points: Points) -> Panel | Non
     chunks = fitted.design.chunks(block, np.zeros(len(fitted.design.names)))
     curves = descent.iterates @ np.hstack([matrix for _, matrix in chunks])
     figure, axes = data_frame(fitted, x, "The line over the data")
-    cloud(axes, points.columns["x"], points.columns["actual"], points.columns["sampled"])
+    cloud(axes, points, "level 0")
     axes.update_datalim([(batch.columns[x][0], 0.0)])  # descent starts from the line y = 0
     axes.autoscale_view()
     kept = np.linspace(0, batch.height - 1, 40).astype(int)

@@ -1,4 +1,4 @@
-"""A bounded set of rows that stands for all: a uniform sample, and every kind of extreme."""
+"""What stands for all the rows in pictures: counts, a uniform sample, and the extremes."""
 
 from __future__ import annotations
 
@@ -9,8 +9,10 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.design.recipe import Rows
 from fitline.fitted import Fitted
+from fitline.residuals.density import Density
 from fitline.sources.batch import Labels, Locator
 
+DENSITY_FROM = 4_000  # rows
 SAMPLE_SIZE = 60_000
 EXTREMES = 150  # rows kept at each end of each quantity
 NAMED = 5  # rows that keep their place in the file, for each kind of influence
@@ -63,6 +65,7 @@ class Points:
     """Rows to draw. `sampled` marks those of the uniform sample; the others are extremes."""
 
     columns: dict[str, Floats]
+    densities: dict[str, Density]  # of all the rows, by view; empty if they are few
 
     @staticmethod
     def of(fitted: Fitted, columns: dict[str, Floats], rows: Rows) -> Points:
@@ -80,7 +83,11 @@ class Points:
         seed += columns["residual"][:2].view(np.uint64).tolist()
         share = SAMPLE_SIZE / fitted.evidence.summary.n
         columns["sampled"] = np.random.default_rng(seed).random(rows.height, np.float32) < share
-        return Points(columns)._thinned()
+        views = _views(columns) if fitted.evidence.summary.n >= DENSITY_FROM else {}
+        return Points(columns, {name: Density.of(*view) for name, view in views.items()})._thinned()
+
+    def view(self, name: str) -> tuple[Floats, Floats]:
+        return _views(self.columns).get(name, (np.empty(0), np.empty(0)))
 
     def _thinned(self) -> Points:
         keep = self.columns["sampled"].copy()
@@ -89,10 +96,38 @@ class Points:
                 keep[largest(column, EXTREMES)] = True
                 if name not in ("leverage", "cooks_distance"):
                     keep[largest(-column, EXTREMES)] = True
-        return Points({name: column[keep] for name, column in self.columns.items()})
+        return Points({name: column[keep] for name, column in self.columns.items()}, self.densities)
 
     def __add__(self, other: Points) -> Points:
-        return Points(_join(self.columns, other.columns))._thinned()
+        both = self.densities.keys() & other.densities
+        densities = (
+            self.densities
+            | other.densities
+            | {n: self.densities[n] + other.densities[n] for n in both}
+        )
+        return Points(_join(self.columns, other.columns), densities)._thinned()
+
+
+def _views(columns: dict[str, Floats]) -> dict[str, tuple[Floats, Floats]]:
+    """The two coordinates of each scatter plot."""
+    fitted, actual, standardized = (
+        columns["fitted"],
+        columns["actual"],
+        columns["standardized_residual"],
+    )
+    views = {
+        "predicted": (actual, fitted),
+        "residuals": (fitted, columns["residual"]),
+        "scale": (fitted, np.sqrt(np.abs(standardized))),
+        "leverage": (columns["leverage"], standardized),
+    }
+    if "x" in columns:
+        levels = columns.get("level", np.zeros(len(actual), int))
+        views |= {
+            f"level {k}": (columns["x"][levels == k], actual[levels == k])
+            for k in range(levels.max() + 1)
+        }
+    return views
 
 
 def plotted_columns(fitted: Fitted) -> tuple[str | None, tuple[str, list[str]] | None]:

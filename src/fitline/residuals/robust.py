@@ -37,7 +37,7 @@ def robust_sandwich(fitted: Fitted, kind: str, sums: dict[str, Floats]) -> Sandw
 
 
 def _checked(fitted: Fitted, sandwich: Sandwich) -> Sandwich:
-    """A level that is one cluster, or one row, has residuals that sum to zero and so show nothing."""
+    """The residuals of a level that is one cluster or one row sum to zero, and show nothing."""
     root = fitted.exact.root
     empty = replace(fitted, sandwich=sandwich).deviation(root) < 1e-7 * fitted.deviation(root)
     return replace(sandwich, undefined=sandwich.undefined | empty)

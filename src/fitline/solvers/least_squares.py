@@ -58,10 +58,13 @@ def least_squares(moments: Moments) -> LeastSquares:
         slopes[..., 0] = slopes[..., 0] - (slopes * moments.origin[..., None, :]).sum()
         root = basis.copy()
         root[..., 0, :] -= at_origin
+    # What lies below the precision of the arithmetic itself is zero.
+    shares = np.abs(slopes.hi) * gram.norms[..., None, terms]
+    coefficients = np.where(shares > 1e-30 * shares.sum(-1, keepdims=True), slopes.hi, 0.0)
     effects, squares = effects * lengths[..., ys, None], lengths[..., ys] ** 2
     aliased = basis.diagonal(0, -2, -1) == 0
     return LeastSquares(
-        slopes.hi, height, effects, rss * squares, tss * squares, aliased, basis, root
+        coefficients, height, effects, rss * squares, tss * squares, aliased, basis, root
     )
 
 

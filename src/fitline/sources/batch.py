@@ -17,6 +17,7 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.errors import FitlineError, printable, quote, suggest
 
 COMPILE_FROM = 2**23  # numbers in memory; a smaller job is done before Numba has loaded
+BOOLEAN_LEVELS = ("FALSE", "TRUE")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Meaning:
     levels: tuple[str, ...] = ()  # the declared order of a categorical column
     doubtful: tuple[str, ...] = ()  # missing-value tokens that look like this column's levels
     spellings: tuple[str, ...] = ()  # the usual form of each level, if variants are to be joined
+    separator: str | None = None  # of the file that showed the decimal mark
+    among: int | None = None  # the width of a table without a header, where names are positions
 
 
 @dataclass(frozen=True)

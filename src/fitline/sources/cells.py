@@ -11,10 +11,11 @@ import polars as pl
 from fitline.arrays import Floats
 from fitline.errors import quote
 from fitline.sources import spelling
-from fitline.sources.batch import Labels, Meaning, fold_level, level_name
+from fitline.sources.batch import BOOLEAN_LEVELS, Labels, Meaning, fold_level, level_name
 from fitline.sources.dates import read_dates, read_hours
 
 Missing = Sequence[str] | None
+TYPED = r"^(-?[0-9]+\.[0-9]+)e0$"  # a number among text, as `memory.as_text` spells it
 PADDING = " \t\r\n\x00\u00a0\u202f\u3000\u200b\ufeff"
 
 
@@ -27,6 +28,8 @@ class BadCellError(Exception):
 
 def read_column(raw: Any, meaning: Meaning, missing: Missing) -> Floats | Labels | pl.Series:
     """A raw column (a NumPy array or a Polars series) as its meaning has it."""
+    if isinstance(raw, pl.Series) and is_opaque(raw):
+        raise BadCellError(0, f"values of type {raw.dtype} cannot be fitted.")
     if meaning.kind == "text":
         return pl.Series(raw).cast(pl.String)
     if meaning.kind == "category":
@@ -38,11 +41,16 @@ def read_column(raw: Any, meaning: Meaning, missing: Missing) -> Floats | Labels
     return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
 
+def is_opaque(raw: pl.Series) -> bool:
+    return raw.dtype.is_nested() or raw.dtype.is_extension() or raw.dtype in (pl.Object, pl.Binary)
+
+
 def tidy(cells: pl.Series, missing: Missing) -> pl.Series:
     """Cells that should hold values, without padding or lookalike signs, and null for a gap."""
     cells = cells.cast(pl.String).str.strip_chars(PADDING)
     if missing is None:
         gap = cells.str.to_lowercase().is_in(list(spelling.GAPS_IN_NUMBERS))
+        gap |= cells.str.contains(spelling.ANY_ERROR)
     else:
         gap = cells.is_in(["", *missing])
     cells = cells.set(gap, None)
@@ -108,17 +116,23 @@ def _spelled(cells: pl.Series, meaning: Meaning) -> pl.Series:
     """Numbers with units, signs and thousands marks; durations; booleans. Null if unreadable."""
     decimal, unit = meaning.decimal or _late_decimal(cells), meaning.unit.removesuffix("h:mm")
     valid = cells.str.contains(spelling.number(spelling.digits(decimal), re.escape(unit)))
+    valid &= ~cells.str.contains(TYPED)
     if unit == "%":  # beside 12%, a bare 0.5 could be either a half or a half percent
         valid &= cells.str.contains("%|^0$")
     core = cells.str.replace(unit, "", literal=True) if unit else cells
     marks = {" ": "", "'": "", ",": ""} if decimal == "." else {" ": "", "'": "", ".": "", ",": "."}
     size = core.str.strip_chars(" ()+-").str.replace_many(marks).cast(pl.Float64, strict=False)
     values = (size * (1.0 - 2.0 * cells.str.contains(r"^[^0-9]*[-(]|-$"))).set(~valid, None)
-    if values.null_count() > cells.null_count():
+    if unit != "%" and values.null_count() > cells.null_count():
         words = cells.str.to_lowercase()
         exponent = cells.set(~words.str.contains(r"\.[0-9]+e|inf"), None)
         values = (
             values.fill_null(read_hours(cells))
+            .fill_null(
+                cells.str.contains(spelling.ACCOUNTING_ZERO).replace_strict(
+                    {True: 0.0}, default=None
+                )
+            )
             .fill_null(words.replace_strict(spelling.BOOLEANS, default=None))
             .fill_null(exponent.cast(pl.Float64, strict=False))
         )
@@ -128,7 +142,7 @@ def _spelled(cells: pl.Series, meaning: Meaning) -> pl.Series:
 def _late_decimal(cells: pl.Series) -> str:
     """The mark of a column whose first rows held whole numbers only."""
     shown = decimals_shown(cells)
-    if not any(shown.values()) and len(marked := cells.str.contains("[0-9][.,][0-9]").arg_true()):
+    if not any(shown.values()) and len(marked := cells.str.contains(spelling.MARKED).arg_true()):
         raise BadCellError(marked[0], ambiguity(cells[marked[0]]))
     return max(shown, key=shown.__getitem__)
 
@@ -157,12 +171,15 @@ def _complaint(cell: str, meaning: Meaning) -> str:
 def _labels(raw: Any, meaning: Meaning, missing: Missing) -> Labels:
     if not isinstance(raw, np.ndarray) and (raw.dtype.is_float() or raw.dtype.is_integer()):
         raw = raw.to_numpy() if raw.dtype.is_float() or not raw.null_count() else raw
-    if isinstance(raw, np.ndarray) and raw.dtype.kind != "b" and not missing:
+    boolean = meaning.levels == BOOLEAN_LEVELS
+    if isinstance(raw, np.ndarray) and raw.dtype.kind != "b" and not (missing or boolean):
         return Labels.of_numbers(raw)
-    cells = pl.Series(raw).cast(pl.String)
+    cells = pl.Series(raw, nan_to_null=True).cast(pl.String)
     found = cells.drop_nulls().unique(maintain_order=True)
     codes = cells.cast(pl.Enum(found)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
     names = level_names(found)
+    if boolean:
+        names = [BOOLEAN_LEVELS[int(name)] if name in ("0", "1") else name for name in names]
     for token in set(meaning.doubtful if missing is None else ()).intersection(names):
         raise BadCellError(
             int((codes == names.index(token)).argmax()),
@@ -195,6 +212,7 @@ def level_names(found: pl.Series) -> list[str]:
     """Distinct cells as levels: without padding, and with one spelling for each number."""
     found = found.str.strip_chars(PADDING).str.normalize("NFC")
     found = found.str.replace("^(?i)true$", "TRUE").str.replace("^(?i)false$", "FALSE")
+    found = found.str.replace(TYPED, "${1}")
     names: list[str] = found.to_list()
     for k in found.str.contains(r"^-?[0-9]{1,15}\.[0-9]*0$").arg_true():
         names[k] = level_name(float(names[k]))

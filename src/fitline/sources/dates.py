@@ -9,8 +9,10 @@ ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}  # by length; these need
 
 def read_hours(cells: pl.Series) -> pl.Series:
     """1:45 as 1.75, and null for anything that is not a duration or a time of day."""
-    sign, *clock = cells.str.extract_groups(spelling.DURATION).struct.unnest()
-    return _seconds(*clock) / 3600 * (1.0 - 2.0 * sign.is_not_null())
+    sign, days, *clock = cells.str.extract_groups(spelling.DURATION).struct.unnest()
+    return (_seconds(*clock) / 3600 + 24 * days.cast(pl.Float64).fill_null(0.0)) * (
+        1.0 - 2.0 * sign.is_not_null()
+    )
 
 
 def _seconds(hour: pl.Series, minute: pl.Series, second: pl.Series, half: pl.Series) -> pl.Series:
@@ -39,16 +41,19 @@ def read_dates(cells: pl.Series, order: str | None) -> pl.Series:
 
 
 def _days(dates: pl.Series, order: str | None) -> pl.Series:
-    dates = dates.str.replace("(?i)([a-z]{3})[a-z]*", "${1}").str.replace_all("[-/., ]+", "-")
+    dates = (
+        dates.str.replace("(?i)([a-z]{3})[a-z]*", "-${1}-")
+        .str.replace_all("[-/., ]+", "-")
+        .str.strip_chars("-")
+    )
 
     def read(shape: str, form: str, prefix: str = "") -> pl.Series:
         chosen = prefix + dates.set(~dates.str.contains(f"^{shape}$"), None)
         return chosen.str.to_date(form, strict=False).to_physical().cast(pl.Float64)
 
-    def year_last(shape: str, form: str) -> pl.Series:
-        return read(shape + "-[0-9]{4}", form + "-%Y").fill_null(
-            read(shape + "-[0-9]{2}", form + "-%y")
-        )
+    def year_last(shape: str, form: str, prefix: str = "") -> pl.Series:
+        in_full = read(shape + "-[0-9]{4}", form + "-%Y", prefix)
+        return in_full.fill_null(read(shape + "-[0-9]{2}", form + "-%y", prefix))
 
     dmy, mdy = (year_last("[0-9]{1,2}-[0-9]{1,2}", form) for form in ("%d-%m", "%m-%d"))
     days = {"dmy": dmy, "mdy": mdy, None: dmy.fill_null(mdy).set(dmy != mdy, None)}[order]
@@ -57,5 +62,7 @@ def _days(dates: pl.Series, order: str | None) -> pl.Series:
         .fill_null(read("[0-9]{4}-[0-9]+", "%d-%Y-%m", "1-"))
         .fill_null(year_last("[0-9]{1,2}-[A-Za-z]+", "%d-%b"))
         .fill_null(year_last("[A-Za-z]+-[0-9]{1,2}", "%b-%d"))
-        .fill_null(read("[A-Za-z]+-[0-9]{4}", "%d-%b-%Y", "1-"))
+        .fill_null(year_last("[A-Za-z]+", "%d-%b", "1-"))
+        .fill_null(read("[0-9]{1,2}-[0-9]{4}", "%d-%m-%Y", "1-"))
+        .fill_null(read("[0-9]{4}-[A-Za-z]+-[0-9]+", "%Y-%b-%d"))
     )

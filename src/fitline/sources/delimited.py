@@ -10,6 +10,7 @@ from fitline.arrays import Integers
 from fitline.errors import count
 from fitline.sources import layout, records
 from fitline.sources.batch import Batch, Locator, Meaning
+from fitline.sources.footer import Body
 from fitline.sources.records import NEWLINE, BadRecordError, Text, UnclosedQuoteError
 
 HIDDEN_POINT = "\x01"
@@ -22,7 +23,7 @@ class Dialect:
     separator: str
     named: int  # columns
     width: int  # cells in a usual record, counting empty ones after trailing separators
-    body_labels: frozenset[str]  # see `layout.find_end`
+    body: Body
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def parse_block(text: Text, dialect: Dialect, request: Request, locator: Locator
     notes: tuple[str, ...] = ()
     if text.last:
         data, notes = _without_footer(data, dialect)
-        lines -= text.data.count(b"\n", len(data))
+        lines = records.count_lines(data)
     if dialect.separator in records.ALIGNED:
         data, dialect = records.unalign(data, dialect.separator), replace(dialect, separator="\t")
     quotes, regular = records.find_quotes(data, dialect.separator)
@@ -65,14 +66,20 @@ def parse_block(text: Text, dialect: Dialect, request: Request, locator: Locator
 
 
 def _without_footer(data: bytes, dialect: Dialect) -> tuple[bytes, tuple[str, ...]]:
-    data = data[: data.find(b"\n", len(data.rstrip(records.FILLER))) + 1]
-    start = records.last_record_end(data, dialect.separator, len(data) - records.HELD_BACK // 2)
-    rows, lines = records.split_cells(data[start:], dialect.separator)
-    end, notes = layout.find_end(rows, dialect.named, dialect.body_labels)
-    if end < len(rows):
-        kept = data[start:].split(b"\n")[: lines[end]]
-        data = data[: start + sum(len(line) + 1 for line in kept)]
-    return data, notes
+    def up_to_last(filler: bytes) -> bytes:
+        return data[: data.find(b"\n", len(data.rstrip(filler))) + 1]
+
+    data = data.rstrip(b"\x1a\n") + b"\n"  # DOS marked the end of a file
+    content = up_to_last(records.FILLER)
+    start = records.last_record_end(
+        content, dialect.separator, len(content) - records.HELD_BACK // 2
+    )
+    rows, lines = records.split_cells(content[start:], dialect.separator)
+    end, notes = dialect.body.find_end(rows, dialect.named)
+    if end == len(rows):
+        return up_to_last(b" \r\n") if data.strip() else b"", ()
+    data = data[: start + sum(len(line) + 1 for line in content[start:].split(b"\n")[: lines[end]])]
+    return up_to_last(records.FILLER), notes
 
 
 def _by_polars(
@@ -146,6 +153,8 @@ def _by_cells(
 ) -> tuple[pl.DataFrame, Integers, Integers]:
     rows, starts = [], []
     for row, start in zip(*records.split_cells(data, dialect.separator), strict=True):
+        if len(row) < dialect.named and row and layout.is_comment(row):
+            continue
         if len(row) < dialect.named and not any(row):
             if dialect.named > 1:
                 continue

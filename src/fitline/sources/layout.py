@@ -1,4 +1,4 @@
-"""Find the table among the rows of a file or a sheet: its header, its start and its end."""
+"""Find where a table starts among the first rows of a file or a sheet, and name its columns."""
 
 import re
 import unicodedata
@@ -15,14 +15,12 @@ Row = list[str]  # stripped cells
 ROW_NAMES = "(row names)"
 SAMPLE_ROWS = 200
 
-TOTAL = re.compile(
-    r"(grand |sub-?|overall )?(totals?|totale|totaal|totalt|sum|summe|summa|suma|somme|gesamt"
-    r"|gesamtsumme|gesamtergebnis|insgesamt|average|avg|mean|mittelwert|moyenne)"
-    r"( (général|general|all|\(.*\)))?\s*:?",
-    re.IGNORECASE,
+YEAR = re.compile(r"(19|20)[0-9]{2}(-[0-9]{2}){0,2}")
+RULE = re.compile(r"[-=+:| ]*[-=]{3}[-=+:| ]*")  # as databases and Markdown draw under a header
+UNIT = re.compile(
+    r"[(\[].*[)\]]|.*[/%°²³$€£].*|[kcmµnGM]?(m|g|s|l|L|N|W|Wh|V|A|Hz|Pa|J|mol)|h|hr|min|sec|K|ft|in"
+    r"|lbs?|mph|ppm|units?|years?|days?|hours?|USD|EUR|GBP|-"
 )
-YEAR = re.compile("(19|20)[0-9]{2}")
-FOOTNOTE = re.compile(r"#|```|\*|©|\(\d+ rows?\b|(source|note|quelle)s?\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,129 +35,155 @@ class Layout:
 
 def extent(row: Row) -> int:
     """The number of cells up to the last that holds anything."""
-    return next((k + 1 for k in reversed(range(len(row))) if row[k]), 0)
+    size = len(row)
+    while size and not row[size - 1]:
+        size -= 1
+    return size
 
 
-def find_layout(
-    rows: Sequence[Row], header: bool | None, hints: Collection[str], label: str
-) -> Layout:
-    """Lay out the first rows of a table. `hints` are names that the model expects to find."""
-    used = [k for k, row in enumerate(rows) if any(row)]
-    if not used:
-        raise FitlineError(f"{printable(label)} is empty.")
-    body = [rows[k] for k in used[len(used) // 2 :]]
-    numeric = _numeric_columns(body)
-    width = Counter(len(row) for row in body).most_common(1)[0][0]
-    first = next((k for k in used if _is_data(rows[k], numeric, width)), used[-1] + 1)
-    wanted = {fold_name(hint) for hint in hints}
-
-    top = None
-    if header is not False:
-        top = _named_row(rows, used, wanted, first)
-        if top is None:
-            filled = max(sum(map(bool, row)) for row in body)
-            top = _label_row(rows, [k for k in used if k < first], numeric, filled)
-        if top is None and header:
-            top = next((k for k in used if not _is_title(rows[k], width)), used[0])
-        if top is None and first <= used[-1]:
-            _refuse_numeric_header(rows[first], [rows[k] for k in used if k > first], label)
-    if top is None:
-        start = next((k for k in used if not _is_title(rows[k], width)), used[0])
-        size = max(extent(row) for row in rows[start:] if len(row) <= width)
-        return Layout(_positional_names(size, wanted), start, _skipped(rows[:start]), headed=False)
-
-    start, notes = top + 1, _skipped(rows[:top])
-    while start < min(first, top + 3) and _is_units(rows[start], numeric):
-        shown = quote(", ".join(filter(None, rows[start])))
-        notes += (f"The row {shown} under the header holds no numbers, and was skipped.",)
-        start += 1
-    return Layout(_names(rows[top], [row for row in rows[start:] if any(row)]), start, notes)
-
-
-def _numeric_columns(body: Sequence[Row]) -> list[int]:
-    balance: Counter[int] = Counter()
-    for row in body[:20]:
-        for k, cell in enumerate(row):
-            balance[k] += 2 if is_value(cell) else -is_text(cell)
-    return [k for k, votes in balance.items() if votes > 0]
-
-
-def _cells(row: Row, columns: Sequence[int]) -> list[str]:
-    return [row[k] for k in columns if k < len(row)]
-
-
-def _is_data(row: Row, numeric: Sequence[int], width: int) -> bool:
-    cells = _cells(row, numeric)
-    detail = is_text(row[0]) and extent(row) <= 2  # such as "Exported, 2024-01-31"
-    if (len(row) < width or detail) and extent(row) <= max(numeric, default=0):
-        return False
-    if row[0].endswith(":") or _is_comment(row):
-        return False
-    return any(map(is_value, cells)) and not any(map(is_text, cells))
-
-
-def _is_comment(row: Row) -> bool:
+def is_comment(row: Row) -> bool:
     return row[0].startswith(("#", "```", "%", "//")) and is_text(row[0])
 
 
-def _is_title(row: Row, width: int) -> bool:
-    filled = [cell for cell in row if cell]
-    if _is_comment(row) or not filled:
-        return True
-    return is_text(filled[0]) and (
-        len(filled) == 1 < width or len(row) < width or filled[0][-1] == ":"
-    )
+def find_layout(
+    rows: Sequence[Row],
+    header: bool | None,
+    hints: Collection[str],
+    label: str,
+    r_style: bool = False,
+) -> Layout:
+    """`hints` are names that the model expects. `r_style` rows may be from R's `write.table`."""
+    top = _Top(rows, label)
+    wanted, place = {fold_name(hint) for hint in hints}, None
+    if header is not False:
+        found = (top.row_with(wanted), top.row_of_labels(), top.below_titles() if header else None)
+        place = next((k for k in found if k is not None), None)
+    if place is None:
+        start = top.below_titles()
+        if header is None:
+            _refuse_numeric_header(rows[start], [rows[k] for k in top.used if k > start], label)
+        size = max(extent(row) for row in rows[start:] if len(row) <= top.width)
+        names = _positional_names(size, wanted)
+        shown = ", ".join(names if size < 5 else [names[0], "...", *names[-2:]])
+        note = f"There is no header, so the columns are named {shown}."
+        return Layout(names, start, (*_skipped(rows[:start]), note), headed=False)
+
+    start, notes = place + 1, _skipped(rows[:place])
+    for k in range(start, min(top.first, place + 5)):
+        if k in top.used and not top.is_units(rows[k]):
+            break
+        if k in top.used:
+            shown = quote(", ".join(filter(None, rows[k])))
+            notes += (f"The row {shown} under the header holds no numbers, and was skipped.",)
+        start = k + 1 if any(rows[k]) else start
+    data = [row for row in rows[start:] if any(row)]
+    names = _names(rows[place], data, r_style)
+    if (
+        fold_name(names[0]) not in wanted and names[0] != "#"
+    ):  # NumPy writes its header as a comment
+        names[0] = names[0].removeprefix("#").lstrip()
+    if names[0] == ROW_NAMES:
+        notes += ("The first column has no name, so it was taken for row names.",)
+    return Layout(names, start, notes)
 
 
-def _is_units(row: Row, numeric: Sequence[int]) -> bool:
-    cells = _cells(row, numeric)
-    words = sum(map(is_text, cells))
-    alone = words == sum(map(bool, row)) < len(row) and not row[0]
-    bracketed = all(cell[0] in "([" for cell in cells if cell)
-    return words > 0 and not any(map(is_value, row)) and (words > 1 or alone or bracketed)
+class _Top:
+    """The first rows of a table, judged by the shape of the later ones among them."""
 
+    def __init__(self, rows: Sequence[Row], label: str) -> None:
+        self.rows = rows
+        self.used = [
+            k for k, row in enumerate(rows) if any(row) and not RULE.fullmatch("".join(row))
+        ]
+        if not self.used:
+            raise FitlineError(f"{printable(label)} is empty.")
+        plain = [k for k in self.used if not is_comment(rows[k])] or self.used
+        body = [rows[k] for k in plain[len(plain) // 2 :][:20]]
+        self.width = Counter(map(len, body)).most_common(1)[0][0]
+        self.filled = max(sum(map(bool, row)) for row in body)
+        votes: Counter[int] = Counter()
+        for row in body:
+            for k, cell in enumerate(row):
+                votes[k] += 2 if is_value(cell) else -is_text(cell)
+        self.numeric = [k for k in votes if votes[k] > 0]
+        self.first = next((k for k in self.used if self._is_data(rows[k])), len(rows))
 
-def _named_row(rows: Sequence[Row], used: list[int], wanted: set[str], first: int) -> int | None:
-    """The first row that holds every name the model expects, unless data comes before it."""
-    for k in used:
-        if k > first and (len(wanted) < 2 or any(rows[k - 1]) or k > first + 10):
-            continue
-        if wanted and wanted <= {fold_name(cell) for cell in rows[k]} and not _is_comment(rows[k]):
-            return k
-    return None
+    def _under_numbers(self, row: Row) -> list[str]:
+        return [row[k] for k in self.numeric if k < len(row)]
 
+    def _is_data(self, row: Row) -> bool:
+        detail = is_text(row[0]) and extent(row) <= 2  # such as "Exported, 2024-01-31"
+        if (len(row) < self.width or detail) and extent(row) <= max(self.numeric, default=0):
+            return False
+        if row[0].endswith(":") or (is_comment(row) and len(row) != self.width):
+            return False
+        cells = self._under_numbers(row)
+        return any(map(is_value, cells)) and not any(map(is_text, cells))
 
-def _label_row(
-    rows: Sequence[Row], above: list[int], numeric: list[int], filled: int
-) -> int | None:
-    """Of the rows above the data, the one that names the most columns.
+    def _is_title(self, row: Row) -> bool:
+        first, *others = filter(None, row)
+        narrow = len(row) < self.width or (not others and self.width > 1)
+        return is_text(first) and (
+            narrow or first.endswith(":") or (is_comment(row) and not self._is_data(row))
+        )
 
-    Of equals, one after a blank row beats a title, and otherwise the first beats its units.
-    """
-    scores, gaps = {}, 0
-    for k in above:
-        row, gaps = rows[k], gaps + (k > 0 and not any(rows[k - 1]))
-        words = [cell for cell in row if cell and not is_value(cell)]
-        values = [cell for cell in _cells(row, numeric) if is_value(cell)]
-        # NumPy writes its header as a comment. R leaves the first column's name out.
-        comment = _is_comment(row) and not (k == above[-1] and len(words) == len(row) == filled)
-        title = len(words) + len(values) < min(2, filled) and bool(row[0])
-        bad_data = len(values) >= len(words) and not all(map(YEAR.fullmatch, values))
-        over_numbers = any(cell in words for cell in _cells(row, numeric)) or len(row) < filled
-        if words and (over_numbers or not numeric) and not (comment or title or bad_data):
-            scores[k] = (min(len(set(words)), filled), gaps)
-    return max(scores, key=scores.__getitem__, default=None)
+    def is_units(self, row: Row) -> bool:
+        cells = [cell for cell in self._under_numbers(row) if cell]
+        words = sum(is_text(cell) and not re.search("[0-9]", cell) for cell in cells)
+        known = all(map(UNIT.fullmatch, cells)) or words > 1
+        return known and any(map(is_text, cells)) and not any(map(is_value, row))
+
+    def below_titles(self) -> int:
+        return next((k for k in self.used if not self._is_title(self.rows[k])), self.used[0])
+
+    def row_with(self, wanted: set[str]) -> int | None:
+        """The first row with all these names. Below any data, it must follow a blank row."""
+        for k in self.used if wanted else ():
+            row = self.rows[k]
+            fresh = len(wanted) > 1 and k <= self.first + 10 and not any(self.rows[k - 1])
+            if (
+                (k <= self.first or fresh)
+                and not is_comment(row)
+                and wanted <= {*map(fold_name, row)}
+            ):
+                return k
+        return None
+
+    def row_of_labels(self) -> int | None:
+        """Of the rows above the data, the last that names the most columns and is not of units."""
+        above = [k for k in self.used if k < self.first]
+        scores: dict[int, tuple[bool, int, int]] = {}
+        for k in above:
+            row = self.rows[k]
+            if is_comment(row):  # NumPy writes its header as one
+                row = row[row[0] == "#" and len(row) > self.width :]
+                if k != above[-1] or not sum(map(is_text, row)) == len(row) == self.filled:
+                    continue
+            words = [cell for cell in row if is_text(cell) and cell[0] not in "<>"]
+            cells = self._under_numbers(row)
+            values = [*filter(is_value, cells)]
+            title = sum(map(bool, row)) < min(2, self.filled) and bool(row[0])
+            # A row of values with one bad cell is data, unless the values are years.
+            spoilt = len(values) >= len(words) and not all(map(YEAR.fullmatch, values))
+            over_numbers = any(map(is_text, cells)) or len(row) < self.filled or not self.numeric
+            if words and over_numbers and not title and not spoilt:
+                units = all(map(UNIT.fullmatch, filter(None, cells))) and bool(scores)
+                scores[k] = (not units, min(len({*words}), self.filled), k if self.numeric else -k)
+        return max(scores, key=scores.__getitem__, default=None)
 
 
 def _refuse_numeric_header(row: Row, rest: Sequence[Row], label: str) -> None:
     """Refuse a first row such as 2019, 2020 or 0, 1, 2 that is unlike all the rows below it."""
     columns = [k for k, cell in enumerate(row) if is_value(cell)]
-    cells, below = _cells(row, columns), [cell for other in rest for cell in _cells(other, columns)]
-    if len(cells) < 2 or not below or not all(cell.isdecimal() for cell in cells):
+    cells, below = [row[k] for k in columns], [r[k] for r in rest for k in columns if k < len(r)]
+    if len(cells) < 2 or not below:
         return
     years = all(map(YEAR.fullmatch, cells)) and not any(map(YEAR.fullmatch, below))
-    counting = cells == [str(k) for k in range(len(cells))] and not any(map(str.isdecimal, below))
-    if years or (counting and len(rest) > 4):
+    fractions = len(rest) > 4 and not any(map(str.isdecimal, below))
+    counting = cells == [*map(str, range(len(cells)))] and (
+        fractions or len(cells) > 3 or not row[0]
+    )
+    if years or counting or row[0].lower() in ("id", "name", "sample", "label"):
         raise FitlineError(
             f"The first row of {printable(label)}, {quote(', '.join(row))}, could be column names "
             "or data. Say which with --header or --no-header."
@@ -169,26 +193,22 @@ def _refuse_numeric_header(row: Row, rest: Sequence[Row], label: str) -> None:
 def _positional_names(size: int, wanted: set[str]) -> list[str]:
     """x1 … xk, y; or the predictors alone, where that is all a model asks for and they fit."""
     predictors = default_names(size)
-    if (
-        wanted
-        and "y" not in wanted
-        and (predictors[-1] in wanted or (size == 2 and "x1" in wanted))
-    ):
+    if "y" not in wanted and (predictors[-1] in wanted or (size == 2 and "x1" in wanted)):
         return predictors
     return [*default_names(size - 1), "y"]
 
 
-def _names(header: Row, data: Sequence[Row]) -> list[str]:
+def _names(header: Row, data: Sequence[Row], r_style: bool) -> list[str]:
     names = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in header]
-    if names[0].startswith("# "):  # as NumPy writes a header
-        names[0] = names[0][2:]
-    if data and 2 * sum(extent(row) == len(names) + 1 for row in data) > len(data):
+    if names[0] == "#" and data and len(names) > len(data[0]):
+        del names[0]
+    if 2 * sum(extent(row) == len(names) + 1 for row in data) > len(data):
         firsts = [row[0] for row in data]
-        counted = all(cell.isdecimal() for cell in firsts) and firsts == sorted(firsts, key=int)
-        if len(set(firsts)) == len(firsts) and (counted or not any(map(is_value, firsts))):
-            return [ROW_NAMES, *names]  # R's write.table leaves their name out
+        counted = r_style and all(map(str.isdecimal, firsts))
+        if len({*firsts}) == len(firsts) and (counted or not any(map(is_value, firsts))):
+            return [ROW_NAMES, *names]
     size = max([extent(names), *(extent(row) for row in data if len(row) <= len(names))])
-    if names[0] in ("", "Unnamed: 0") and any(row[0] for row in data):
+    if not names[0] and any(row[0] for row in data):
         names[0] = ROW_NAMES
     return [name or f"(column {k + 1})" for k, name in enumerate(names[:size])]
 
@@ -198,38 +218,3 @@ def _skipped(rows: Sequence[Row]) -> tuple[str, ...]:
     if not lines:
         return ()
     return (f"Skipped {count(len(lines), 'line')} above the table, from {quote(lines[0])}.",)
-
-
-def find_end(
-    rows: Sequence[Row], width: int, labels: Collection[str]
-) -> tuple[int, tuple[str, ...]]:
-    """How many of a table's last rows are data, and notes on the totals and footnotes after them.
-
-    `labels` are cells from the body of the table: a firm named Total is not a sum.
-    """
-    end, notes = len(rows), []
-    while end:
-        filled = [cell for cell in rows[end - 1] if cell]
-        if filled:
-            word = next((cell for cell in filled if is_text(cell)), "")
-            alone = len(filled) == 1 < width and word and not (end > 1 and any(rows[end - 2]))
-            if TOTAL.fullmatch(word) and word not in labels and any(map(is_value, filled)):
-                notes.append(f"The last row, labelled {quote(word)}, is not data and was left out.")
-            elif alone or (FOOTNOTE.match(word) and word == filled[0] and len(filled) < width):
-                notes.append(f"The line {quote(word)} below the table was skipped.")
-            else:
-                break
-        end -= 1
-    return end, tuple(reversed(notes))
-
-
-def body_labels(rows: Sequence[Row]) -> frozenset[str]:
-    """Words for a total that ordinary rows hold too: those with a row of data after them."""
-    end = len(rows)
-    while end and not (
-        any(map(is_value, rows[end - 1])) and not any(map(TOTAL.fullmatch, rows[end - 1]))
-    ):
-        end -= 1
-    return frozenset(
-        cell for row in rows[:end] for cell in row if cell[:1].isalpha() and TOTAL.fullmatch(cell)
-    )

@@ -9,7 +9,7 @@ import polars as pl
 from fitline.sources.batch import Batch, Locator, Meaning, Reach
 from fitline.sources.options import ReadOptions
 from fitline.sources.streams import reading
-from fitline.sources.table import Piece, Table
+from fitline.sources.table import Piece, Table, pandas_index
 
 BATCH_NUMBERS = 2**22
 
@@ -58,9 +58,8 @@ class ParquetTable(LazyTable):
         super().__init__(pl.scan_parquet(path, glob=False, hive_partitioning=False), label, options)
         with reading(label):
             self.expected_rows = self._frame.select(pl.len()).collect().item()
-        # pandas stores an unnamed index as a column, which is no part of the data.
-        while self.names and self.names[-1].startswith("__index_level_"):
-            self.names.pop()
+            with path.open("rb") as file:
+                self.index = pandas_index(pl.read_parquet_metadata(file).get("pandas"))
 
     def pieces(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Piece]:
         rows = _batch_rows(len(meanings))

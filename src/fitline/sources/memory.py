@@ -1,6 +1,6 @@
 """Tables in memory: pandas, Polars and Arrow tables, and mappings of columns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,7 +12,8 @@ from fitline.errors import FitlineError, quote
 from fitline.sources.arrays import as_floats
 from fitline.sources.batch import Batch, Locator, Meaning, Reach, memory_slices
 from fitline.sources.options import ReadOptions
-from fitline.sources.table import Piece, Table
+from fitline.sources.streams import reading
+from fitline.sources.table import Piece, Table, pandas_index
 
 
 class MemoryTable(Table):
@@ -29,7 +30,8 @@ class MemoryTable(Table):
         columns, letters = {}, {}
         for name, position in self.positions(names).items():
             if position not in self._columns:
-                self._columns[position] = self._fetch(position)
+                with reading(f"column {quote(name)} of {self.label}"):
+                    self._columns[position] = self._fetch(position)
             columns[name] = self._columns[position][rows]
             if self._locator.letters:
                 letters[name] = self._locator.letters[self.names[position]]
@@ -56,30 +58,45 @@ def _is_pandas(data: Any) -> bool:
 
 def open_frame(data: Any, label: str, options: ReadOptions) -> MemoryTable:
     pick: Callable[[int], Any]
+    index = []
     if isinstance(data, Mapping):
-        names = list(data)
-        values = [
-            v if np.ndim(v if not isinstance(v, list) else [0]) else [v] for v in data.values()
-        ]
-        heights = {name: len(column) for name, column in zip(names, values, strict=True)}
-        if len(set(heights.values())) > 1:
-            short, long = (
-                min(heights, key=heights.__getitem__),
-                max(heights, key=heights.__getitem__),
-            )
-            raise FitlineError(
-                f"Column {quote(short)} has {heights[short]:,} values, but {quote(long)} has "
-                f"{heights[long]:,}."
-            )
-        height, pick = max(heights.values(), default=0), values.__getitem__
+        names, values = list(data), _aligned_columns(data)
+        height, pick = max(map(len, values), default=0), values.__getitem__
     elif _is_pandas(data):
         names, height, pick = list(data.columns), len(data), lambda k: data.iloc[:, k]
+    elif hasattr(data, "column_names"):  # Arrow, whose unused columns need no converting
+        names, height, pick = data.column_names, len(data), data.column
+        index = pandas_index((data.schema.metadata or {}).get(b"pandas"))
     else:
-        frame = data if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
+        with reading(label):
+            frame = data if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
         names, height, pick = frame.columns, frame.height, frame.to_series
-    names = [str(name) for name in names]
-    locator = Locator(label, "index", range(height))
-    return MemoryTable(names, lambda k: _convert(pick(k), names[k]), locator, options)
+    names, locator = [str(name) for name in names], Locator(label, "index", range(height))
+    table = MemoryTable(names, lambda k: _convert(pick(k), names[k]), locator, options)
+    table.index = index
+    return table
+
+
+def _aligned_columns(data: Mapping[Any, Any]) -> list[Any]:
+    """The columns of a mapping, each with a length, and all with the same rows."""
+    columns: dict[Any, Any] = {}
+    for name, value in data.items():
+        single = (
+            isinstance(value, str)
+            or not isinstance(value, Iterable)
+            or getattr(value, "ndim", 1) == 0
+        )
+        columns[name] = [value] if single else value if isinstance(value, Sized) else list(value)
+    indexes = [column.index for column in columns.values() if hasattr(column, "iloc")]
+    heights = sorted(columns, key=lambda name: len(columns[name]))
+    if heights and len(short := columns[heights[0]]) != len(long := columns[heights[-1]]):
+        raise FitlineError(
+            f"Column {quote(heights[0])} has {len(short):,} values, but {quote(heights[-1])} has "
+            f"{len(long):,}."
+        )
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise FitlineError("The pandas series have different indexes. Join them in a DataFrame.")
+    return list(columns.values())
 
 
 def _convert(column: Any, name: str) -> Any:
@@ -108,6 +125,8 @@ def _convert_pandas(column: Any, name: str) -> Any:
         levels = pl.Series([str(level) for level in column.cat.categories], dtype=pl.String)
         codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
         return levels.cast(pl.Enum(levels)).gather(codes).alias(name)
+    if hasattr(column, "sparse"):
+        column = column.sparse.to_dense()
     if getattr(column.dtype, "tz", None):
         column = column.dt.tz_convert(None)
     if getattr(column.dtype, "storage", None) == "pyarrow":
@@ -137,10 +156,10 @@ def from_objects(values: list[Any], name: str) -> pl.Series:
 
 
 def as_text(value: Any) -> str:
-    """A typed value among text cells, spelled so that it has only one reading."""
+    """A typed value among text cells, spelled so that it is no sign of their decimal mark."""
     if isinstance(value, float):
         text = repr(float(value)).removesuffix(".0")
-        return text + "e0" if text[-4:-3] == "." and text[-3:].isdigit() else text
+        return text + "e0" if "." in text and "e" not in text else text
     if hasattr(value, "total_seconds"):
         minutes, seconds = divmod(abs(value.total_seconds()), 60)
         sign = "-" * (value.total_seconds() < 0)

@@ -17,14 +17,16 @@ def choose_separator(head: bytes, hints: Collection[str]) -> str:
     >>> choose_separator(b"1,5;10,5\\n2,5;20,25\\n", hints=())
     ';'
     """
-    lone = head.strip().split(b"\n", 1)[0].decode(errors="replace").strip().strip('"')
-    if {fold_name(hint) for hint in hints} == {fold_name(lone)}:
+    wanted = {fold_name(hint) for hint in hints}
+    lines = head.decode(errors="replace").split("\n", 10)[:10] if len(wanted) == 1 else []
+    if any(fold_name(line.strip().strip('"')) in wanted for line in lines):
         return SINGLE_COLUMN
     scores = {SINGLE_COLUMN: 0.0}
     for separator in (",", ";", "\t", "|", *reversed(ALIGNED)):
         if separator.encode() not in head:
             continue
-        rows = [row for row in split_cells(head, separator)[0] if any(row) and row[0][:1] != "#"]
+        rows = [row for row in split_cells(head, separator)[0] if any(row)]
+        rows = [row for row in rows if row[0][:1] != "#"] or rows
         best = max(scores, key=scores.__getitem__)
         # Text is full of spaces. They win only if the rival mark is seen in numbers alone.
         rival = separator in ALIGNED and scores[best] and best not in (*ALIGNED, "\t")
@@ -36,11 +38,14 @@ def choose_separator(head: bytes, hints: Collection[str]) -> str:
 
 def _score(rows: list[Row]) -> float:
     """The characters within values on rows of the usual width; more if a header fits that."""
-    body = rows[len(rows) // 2 :][:20]
+    body = [row for row in rows[len(rows) // 2 :][:20] if len(row) > 1 or len(rows[0]) < 2]
     if not body:
         return 0.0
     width, agreeing = Counter(map(len, body)).most_common(1)[0]
-    if width < 2 or (2 * agreeing < len(body) and min(map(len, body)) < 2):
+    if (
+        width < 2
+        or 2 * sum(len(row) > 1 for row in rows[len(rows) // 2 :]) < len(rows) - len(rows) // 2 - 2
+    ):
         return 0.0
     values = sum(len(cell) for row in body if len(row) > 1 for cell in row if is_value(cell))
     first = next(

@@ -1,5 +1,7 @@
 """Decide what each column means from its first rows, looking further while they leave doubt."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +16,7 @@ from fitline.sources import spelling
 from fitline.sources.batch import Meaning, fold_level
 from fitline.sources.cells import BadCellError
 from fitline.sources.dates import read_dates
+from fitline.sources.separator import SINGLE_COLUMN
 from fitline.sources.table import Table
 
 SAMPLE_ROWS = (1_000, 50_000, 2_000_000)
@@ -26,12 +29,33 @@ class Verdict:
 
     meaning: Meaning
     empty: bool = False
-    identifier: bool = False  # text that hardly ever repeats
+    boolean: bool = False
+    texts: int = 0  # cells, of a column of text
+    distinct: int = 0
     doubt: BadCellError | None = None  # a cell with two readings
+
+    @property
+    def identifier(self) -> bool:
+        """Whether this is text that hardly ever repeats."""
+        return self.distinct > min(0.9 * self.texts, limits.DESIGN_COLUMNS)
 
     @property
     def firm(self) -> bool:
         return not (self.empty or self.identifier or self.doubt)
+
+    @property
+    def wants_more(self) -> bool:
+        return self.empty or (self.identifier and self.texts < SAMPLE_ROWS[0])
+
+    def joined(self, later: Verdict) -> Verdict:
+        """The verdict once another table has been looked at."""
+        if self.empty or later.empty:
+            return later if self.empty else self
+        levels = {
+            fold_level(level): level for level in later.meaning.spellings + self.meaning.spellings
+        }
+        meaning = replace(self.meaning, spellings=tuple(levels.values()))
+        return Verdict(meaning, texts=self.texts + later.texts, distinct=len(levels))
 
 
 def settle(table: Table, names: Sequence[str], known: Mapping[str, Meaning]) -> dict[str, Verdict]:
@@ -46,14 +70,17 @@ def settle(table: Table, names: Sequence[str], known: Mapping[str, Meaning]) -> 
                 verdicts[name] = Verdict(NUMBER, doubt=error)
         plenty = rows > SAMPLE_ROWS[0]
         names = [n for n in names if not (verdicts[n].firm or (plenty and verdicts[n].identifier))]
-        if whole or not names:
+        if whole or not names or not table.rereadable:
             break
     for name in names:
         if doubt := verdicts[name].doubt:
             raise FitlineError(f"{sample.locator.place(doubt.row, name)}: {doubt.problem}")
-    for name in verdicts.keys() & known.keys():
-        if not verdicts[name].empty:
-            _require_same(name, verdicts[name].meaning, known[name], table)
+    for name, verdict in verdicts.items():
+        meaning = replace(verdict.meaning, among=None if table.headed else len(table.names))
+        if name in known and not verdict.empty:
+            _require_same(name, meaning, known[name], table)
+        # Of a pipe only the start has been seen, so values may yet come.
+        verdicts[name] = replace(verdict, meaning=meaning, empty=verdict.empty and whole)
     return verdicts
 
 
@@ -69,6 +96,12 @@ def describe(name: str, meaning: Meaning) -> tuple[str, ...]:
 
 
 def _require_same(name: str, found: Meaning, known: Meaning, table: Table) -> None:
+    unlabelled = "y" not in table.names  # the predictors alone
+    if found.among and known.among and found.among + unlabelled != known.among:
+        raise FitlineError(
+            f"{printable(table.label)} has no header and {found.among} columns, but the model's "
+            f"data had {known.among}, so they cannot be matched."
+        )
     if found.kind != known.kind:
         here, there = f"{found.kind}s", f"{known.kind}s"
     elif found.unit != known.unit and found.unit and (known.unit or found.unit == "%"):
@@ -85,9 +118,13 @@ def _judge(raw: Any, table: Table, known: Meaning | None) -> Verdict:
     if known and known.kind in ("category", "text") and not _is_declared(raw):
         return Verdict(known)
     if isinstance(raw, np.ndarray):
-        return Verdict(NUMBER, empty=bool(np.isnan(raw).all()) and not known)
-    if raw.dtype.is_nested() or raw.dtype in (pl.Object, pl.Binary):
-        raise FitlineError(f"Column {quote(raw.name)} holds {raw.dtype}, which cannot be fitted.")
+        return Verdict(
+            NUMBER, empty=bool(np.isnan(raw).all()) and not known, boolean=raw.dtype == bool
+        )
+    if cell_readers.is_opaque(raw):
+        return Verdict(
+            Meaning("category"), distinct=1
+        )  # no dot stands for it, and reading refuses it
     if _is_declared(raw) and (not known or known.kind in ("category", "text")):
         levels = cell_readers.level_names(raw.dtype.categories) if raw.dtype == pl.Enum else []
         known = known or Meaning("category")
@@ -99,7 +136,7 @@ def _judge(raw: Any, table: Table, known: Meaning | None) -> Verdict:
     if raw.dtype in (pl.Duration, pl.Time):
         return Verdict(replace(NUMBER, unit="h:mm"))
     if raw.dtype.is_numeric() or raw.dtype == pl.Boolean:
-        return Verdict(NUMBER)
+        return Verdict(NUMBER, boolean=raw.dtype == pl.Boolean)
     return _judge_text(raw.cast(pl.String), table, known)
 
 
@@ -108,28 +145,36 @@ def _is_declared(raw: Any) -> bool:
 
 
 def _judge_text(raw: pl.Series, table: Table, known: Meaning | None) -> Verdict:
-    pointed = table.separator == "," and _usual_decimal(table) == "."
-    if pointed and raw.cast(pl.Float64, strict=False).null_count() == raw.null_count():
+    usual = table.separator == "," and _usual_decimal(table) == "."
+    usual = usual and not (known and (known.decimal == "," or known.unit == "%"))
+    if usual and raw.cast(pl.Float64, strict=False).null_count() == raw.null_count() < len(raw):
         return Verdict(NUMBER)  # the common case, and quick to see
     cells = cell_readers.tidy(raw, table.options.missing)
-    filled = len(cells) - cells.null_count()
+    filled, dated = len(cells) - cells.null_count(), bool(known and known.kind == "date")
     if not filled:
         return Verdict(known or replace(NUMBER, decimal=_usual_decimal(table)), empty=True)
-    numbers = cells.str.contains(f"{spelling.ANY_NUMBER}|{spelling.DURATION}|^(?i:true|false)$")
-    if 2 * numbers.sum() >= filled and not (known and known.kind == "date"):
-        return Verdict(_number(cells.set(~numbers, None), table, known))
-    if 2 * cells.str.contains(spelling.DATE).sum() >= filled or (known and known.kind == "date"):
+    booleans = cells.str.contains("^(?i:true|false)$")
+    numbers = booleans | cells.str.contains(
+        f"{spelling.ANY_NUMBER}|{spelling.DURATION}|{spelling.ACCOUNTING_ZERO}"
+    )
+    bounded = cells.str.contains("^[<>≤≥~]=? ?-?[0-9.,]+$")  # as in <0.5
+    if numbers.any() and 2 * (numbers | bounded).sum() >= filled and not dated:
+        return Verdict(_number(cells.set(~numbers, None), table, known), boolean=booleans.all())
+    if dated or 2 * cells.str.contains(spelling.DATE).sum() >= filled:
         return Verdict(_date(cells, table, known))
-    if known:
-        return Verdict(known)  # reading it will name the first bad cell
+    return Verdict(known) if known else _category(raw)  # reading will name the first bad cell
+
+
+def _category(raw: pl.Series) -> Verdict:
     tally = raw.drop_nulls().alias("cell").value_counts().sort("count", "cell")
-    levels = cell_readers.level_names(tally["cell"])
-    levels = [level for level in levels if level not in spelling.GAPS_IN_TEXT]
+    pairs = zip(cell_readers.level_names(tally["cell"]), tally["count"], strict=True)
+    counts = [(level, count) for level, count in pairs if level not in spelling.GAPS_IN_TEXT]
+    levels, texts = [level for level, _ in counts], sum(count for _, count in counts)
     if len(levels) > 2 * limits.DESIGN_COLUMNS:
-        return Verdict(Meaning("category"), identifier=True)
+        return Verdict(Meaning("category"), texts=texts, distinct=len(levels))
     commonest = tuple({fold_level(level): level for level in levels}.values())
     meaning = Meaning("category", doubtful=doubtful_tokens(levels), spellings=commonest)
-    return Verdict(meaning, identifier=len(commonest) > min(0.9 * filled, limits.DESIGN_COLUMNS))
+    return Verdict(meaning, texts=texts, distinct=len(commonest))
 
 
 def doubtful_tokens(levels: Sequence[str]) -> tuple[str, ...]:
@@ -146,31 +191,50 @@ def _usual_decimal(table: Table) -> str | None:
 def _number(cells: pl.Series, table: Table, known: Meaning | None) -> Meaning:
     units = cells.str.extract(spelling.UNIT, 0).drop_nulls()
     unit = units[0] if len(units) else "h:mm" if cells.str.contains(":").any() else ""
-    return Meaning("number", unit, _decimal(cells, table, known))
+    if (
+        known
+        and known.unit == "%"
+        and not unit
+        and cells.str.contains(r"^-?0?[.,][0-9]*[1-9]|^[01]$").all()
+    ):
+        fractions = cells.str.contains("[.,]").arg_true()
+        for row in fractions[:1]:
+            raise BadCellError(
+                row, f"{quote(cells[row])} has no % sign, but the model's values had. Add one."
+            )
+    return Meaning("number", unit, _decimal(cells, unit, table, known), separator=table.separator)
 
 
-def _decimal(cells: pl.Series, table: Table, known: Meaning | None) -> str | None:
+def _decimal(cells: pl.Series, unit: str, table: Table, known: Meaning | None) -> str | None:
+    """The column's own evidence comes first, then the table's, the model's and the separator's."""
     if table.options.decimal:
         return table.options.decimal
-    shown = cell_readers.decimals_shown(cells)
+    shown, marked = cell_readers.decimals_shown(cells), cells.str.contains(spelling.MARKED)
     if any(shown.values()):
         return max(shown, key=shown.__getitem__)
-    marked = cells.str.contains("[0-9][.,][0-9]{3}")
-    if table.decimal or table.separator == "," or not marked.any():
+    if table.decimal or not marked.any():
         return _usual_decimal(table)
-    first = marked.arg_true()[0]
-    # Outside semicolon files a point is a decimal point, unless whole numbers stand beside
-    # padded ones (987 and 12.500), as no program writes decimals.
-    padded = cells.str.contains(r"\.[0-9]{2}0\b").any() and not marked.all()
-    if "." in cells[first] and table.separator != ";" and not padded:
-        return known.decimal if known and known.decimal and table.separator else "."
-    if known and known.decimal:
-        return known.decimal
-    raise BadCellError(first, cell_readers.ambiguity(cells[first]))
+    row = marked.arg_true()[0]
+    # Whole numbers beside 1.234 suggest a thousands mark, unless commas separate bare numbers.
+    mixed = not marked.all() and table.separator and (table.separator != "," or unit)
+    pointed = table.separator != ";" and (
+        not mixed if "." in cells[row] else table.separator == ","
+    )
+    learnt = known.decimal if known else None
+    alike = known and table.separator and table.separator in (known.separator, SINGLE_COLUMN)
+    if learnt and (alike or not (pointed or (table.separator == ";" and learnt == "."))):
+        return learnt
+    if pointed and learnt != ",":
+        return "."
+    raise BadCellError(row, cell_readers.ambiguity(cells[row]))
 
 
 def _date(cells: pl.Series, table: Table, known: Meaning | None) -> Meaning:
     order = table.options.dates
+    for row in cells.str.contains(spelling.UNSURE_CENTURY).arg_true()[:1]:
+        raise BadCellError(
+            row, f"{quote(cells[row])} could be in either century. Write the year in full."
+        )
     if order or not cells.str.contains(f"^(?:{spelling.YEAR_LAST})").any():
         return Meaning("date", dates=order or (known.dates if known else None))
     dmy, mdy = read_dates(cells, "dmy"), read_dates(cells, "mdy")

@@ -20,11 +20,11 @@ from fitline.sources.batch import Batch, Labels, Meaning, Partition, Reach
 from fitline.sources.lazy import LazyTable, ParquetTable
 from fitline.sources.options import ReadOptions
 from fitline.sources.settle import Verdict, describe, settle
-from fitline.sources.streams import PACKED, reading
+from fitline.sources.streams import PACKED, ZIP, reading, zipped_table
 from fitline.sources.table import Piece, Table
 from fitline.sources.text import TextTable
 
-PARQUET, WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+PARQUET, WORKBOOKS = (b"PAR1\x15", b"PAR1\x00"), (ZIP, b"\xd0\xcf\x11\xe0")
 SUFFIXES = {
     ".csv",
     ".tsv",
@@ -101,7 +101,7 @@ class TableSource:
             label = str(item) if isinstance(item, Path) else "standard input"
             with reading(label):
                 stream = item.open("rb") if isinstance(item, Path) else _buffered(item)
-                if not (self._spool or stream.peek(8).startswith((PARQUET, *WORKBOOKS))):
+                if not (self._spool or stream.peek(8).startswith((*PARQUET, *WORKBOOKS))):
                     return TextTable(stream, label, self.options, self._hints)
                 self._spools.append(tempfile.TemporaryDirectory(prefix="fitline-"))
                 item = Path(self._spools[-1].name, "input")
@@ -112,13 +112,14 @@ class TableSource:
         return open_table(item, label, self.options, self._hints, self._opened.get(0))
 
     def settle(self, names: Sequence[str], known: Mapping[str, Meaning]) -> dict[str, Verdict]:
-        """Judge columns by the first table, or by the next while they have held nothing."""
+        """Judge columns by the first table, and by the next while it has shown too little."""
         verdicts: dict[str, Verdict] = {}
         for index in range(100):
             if not names or (table := self._table(index)) is None:
                 break
-            verdicts |= settle(table, names, known)
-            names = [name for name in names if verdicts[name].empty]
+            for name, verdict in settle(table, names, known).items():
+                verdicts[name] = verdicts[name].joined(verdict) if name in verdicts else verdict
+            names = [name for name in names if verdicts[name].wants_more]
         return verdicts
 
     def partitions(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Partition]:
@@ -156,10 +157,11 @@ def open_table(
         return memory.open_frame(item, label, options)
     path = item.absolute()
     with reading(label), path.open("rb") as file:
-        magic = file.read(4)
-    if magic == PARQUET:
+        magic = file.read(8)
+        workbook = magic.startswith(WORKBOOKS) and not zipped_table(path)
+    if magic.startswith(PARQUET):
         return ParquetTable(path, label, options)
-    if magic in WORKBOOKS:
+    if workbook:
         from fitline.sources.workbook import open_workbook
 
         return open_workbook(path, label, options, hints)
@@ -169,6 +171,8 @@ def open_table(
 def _expand(item: Any) -> list[Any]:
     """The files of a folder, the partitions of a Dask frame, or the item itself."""
     if isinstance(item, str | os.PathLike):
+        if item == "":
+            raise FitlineError("The path of the data is empty.")
         return files_of(Path(item))
     if hasattr(item, "to_delayed") and hasattr(item, "columns"):
         return list(item.to_delayed())
@@ -218,7 +222,7 @@ def _is_for_worker(item: Any) -> bool:
 
 def _buffered(stream: Any) -> Any:
     if isinstance(stream, io.TextIOBase):
-        stream = getattr(stream, "buffer", None) or io.BytesIO(stream.read().encode())
+        stream = io.BytesIO(stream.read().encode())
     return stream if hasattr(stream, "peek") else io.BufferedReader(stream)
 
 

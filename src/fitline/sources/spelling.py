@@ -14,6 +14,7 @@ GAPS_IN_NUMBERS = frozenset(
     {token.lower() for token in GAPS_IN_TEXT}
     | {"none", "nat", "missing", "n.a.", "n.a", "-nan", "--", "..", "\u2013", "\u2014", "\u2212"}
 )
+ANY_ERROR = r"^#[A-ZÄÖÜ/0¡¿]{3,}[!?]$"  # in any language of the spreadsheet
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
 # Typographic minus signs, unusual spaces and apostrophes, and full-width digits.
@@ -32,6 +33,8 @@ CURRENCY = (
     r"|INR|kr\.?|zł|Kč)"
 )
 UNIT = rf"(?:{CURRENCY}|%)"
+ACCOUNTING_ZERO = rf"^(?:{CURRENCY} *-|- *{CURRENCY})$"
+MARKED = r"[0-9][.,][0-9]{3}(?:[^0-9e]|$)"  # by a decimal mark, or else a thousands mark
 
 
 def digits(decimal: str) -> str:
@@ -50,22 +53,29 @@ def number(core: str, unit: str = UNIT) -> str:
     return rf"^(?:[+-]? *{amount}|{before}[+-]{core}|{before}\( *{amount} *\){after}|{amount}-)$"
 
 
-CLOCK = r"([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))?(?: ?([AaPp])\.?[Mm]\.?)?"
-DURATION = rf"^(-)?{CLOCK}$"
+CLOCK = (
+    r"([0-9]+):([0-5][0-9](?:\.[0-9]+)?)(?::([0-5][0-9](?:[.,][0-9]+)?))?(?: ?([AaPp])\.?[Mm]\.?)?"
+)
+DURATION = rf"^(-)?(?:([0-9]+) days?,? )?{CLOCK}$"
 
 MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\\.?"
 _YEAR = "(?:[0-9]{4}|[0-9]{2})"
-YEAR_FIRST = r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[12][0-9]{3}-(?:0[1-9]|1[0-2])"
+YEAR_FIRST = (
+    r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[12][0-9]{3}[-/](?:0[1-9]|1[0-2])"
+    r"|(?:0?[1-9]|1[0-2])/(?:19|20)[0-9]{2}"
+)
 YEAR_LAST = (
-    rf"[0-9]{{1,2}}[-/][0-9]{{1,2}}[-/]{_YEAR}|[0-9]{{1,2}}\.[0-9]{{1,2}}\.[0-9]{{4}}"
+    rf"[0-9]{{1,2}}[-/][0-9]{{1,2}}[-/]{_YEAR}|[0-9]{{1,2}}\. ?[0-9]{{1,2}}\. ?[0-9]{{4}}"
     r"|[0-9]{2}\.[0-9]{2}\.[0-9]{2}"
 )
 MONTH_NAMED = (
-    rf"[0-9]{{1,2}}\.?[- ]{MONTH}[-, ]+{_YEAR}|{MONTH} [0-9]{{1,2}},? [0-9]{{4}}"
-    rf"|{MONTH}[- ][0-9]{{4}}"
+    rf"[0-9]{{1,2}}\.?[- ]?{MONTH}[-, ]*{_YEAR}|{MONTH} [0-9]{{1,2}},? [0-9]{{4}}"
+    rf"|{MONTH}(?: [0-9]{{4}}|-{_YEAR})|[0-9]{{4}}[- ]{MONTH}[- ][0-9]{{1,2}}"
 )
-ZONE = r" ?(?:Z|UTC|GMT)?(?:([+-])([0-9]{2}):?([0-9]{2})?)?"
-DATE = rf"^({YEAR_FIRST}|{YEAR_LAST}|{MONTH_NAMED})(?:(?:T|,? +){CLOCK}{ZONE})?$"
+WEEKDAY = "(?i:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
+ZONE = r" ?(?:Z|UTC|GMT)?(?:([+-])([0-9]{2}):?([0-9]{2})?)?(?: UTC)?"
+DATE = rf"^{WEEKDAY}({YEAR_FIRST}|{YEAR_LAST}|{MONTH_NAMED})(?:(?:T|,? +){CLOCK}{ZONE})?$"
+UNSURE_CENTURY = r"^[^ ]*[A-Za-z0-9][-/.][4-6][0-9](?: |$)"  # 1/2/55 may be a birth or a maturity
 
 PLAIN_NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$|-?[Ii]nf$")
 ANY_NUMBER = number(f"(?:{digits('.')}|{digits(',')})")
@@ -75,9 +85,9 @@ _LOOSE_VALUE = re.compile(
 )
 # Digits that only one decimal mark can explain, unlike 1.234 and 1,234.
 _SHOWS = (
-    r"(?:^|[^0-9.,])(?:[0-9]*M(?:[0-9]{1,2}|[0-9]{4,})|(?:0|[0-9]{4,})?M[0-9]{3}"
-    r"|[0-9]+(?:G[0-9]{2,3})+(?:G[0-9]{3}|M[0-9]+))(?:[^0-9.,]|$)"
-    r"|M[0-9]+[eE][+-]?[0-9]|[0-9][ '][0-9]{3}M"
+    r"(?:^|[^0-9.,:])(?:[0-9]*M(?:[0-9]{1,2}|[0-9]{4,})|(?:0|[0-9]{4,})?M[0-9]{3}"
+    r"|[0-9]+(?:G[0-9]{2,3})+(?:G[0-9]{3}|M[0-9]+))(?:[^0-9.,e]|$)"
+    r"|M[0-9]+[eE](?:[+-]|0?[1-9])|[0-9][ '][0-9]{3}M"
 )
 SHOWS_DECIMAL = {
     ".": _SHOWS.replace("M", r"\.").replace("G", ","),

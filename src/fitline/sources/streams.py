@@ -3,15 +3,19 @@
 import codecs
 import contextlib
 import re
+import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
+
+from polars.exceptions import PanicException
 
 from fitline.errors import FitlineError, printable
 from fitline.sources.records import BadRecordError
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-PACKED = (".gz", ".bz2", ".xz", ".zst")
+PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
+ZIP = b"PK\x03\x04"
 COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
 
@@ -25,9 +29,14 @@ def reading(label: str) -> Iterator[None]:
     except OSError as error:
         reason = error.strerror or f"it is damaged ({error})"
         raise FitlineError(f"Cannot read {printable(label)}: {printable(reason)}.") from None
-    except Exception as error:  # each decompressor and each file format has errors of its own
+    except MemoryError:
+        raise
+    except (Exception, PanicException) as error:  # each format has errors of its own
         reason = printable(str(error).split("\n")[0])
-        raise FitlineError(f"{printable(label)} is cut short or damaged: {reason}") from None
+        raise FitlineError(
+            f"Cannot read {printable(label)}, which is cut short, damaged or of an unsupported "
+            f"kind: {reason}"
+        ) from None
 
 
 def read_chunks(file: Path | IO[bytes], label: str, size: int) -> Iterator[bytes]:
@@ -38,8 +47,24 @@ def read_chunks(file: Path | IO[bytes], label: str, size: int) -> Iterator[bytes
             from xopen import xopen
 
             stream = stack.enter_context(xopen(stream, "rb", threads=0))
+        elif isinstance(file, Path) and (member := zipped_table(file)):
+            stream = stack.enter_context(stack.enter_context(zipfile.ZipFile(file)).open(member))
         while chunk := stream.read(size):
             yield chunk
+
+
+def zipped_table(path: Path) -> str | None:
+    """The name of the one file in a zip archive. A workbook, which is one too, holds several."""
+    with path.open("rb") as file:
+        if file.read(4) != ZIP:
+            return None
+    with zipfile.ZipFile(path) as archive:
+        names = [
+            name
+            for name in archive.namelist()
+            if not name.startswith("__MACOSX") and name[-1] != "/"
+        ]
+    return names[0] if len(names) == 1 else None
 
 
 def read_range(path: Path, label: str, start: int, stop: int, size: int) -> Iterator[bytes]:

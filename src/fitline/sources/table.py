@@ -1,7 +1,9 @@
 """One file, sheet or frame, before its cells have been given a meaning."""
 
+import json
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +14,7 @@ from fitline.sources.batch import Batch, Locator, Meaning, Reach, match_columns
 from fitline.sources.options import ReadOptions
 
 Piece = Callable[[], Iterator[Batch]]  # raw rows, keyed by the names they were asked for by
+UNNAMED_INDEX = re.compile(r"\(row names\)|Unnamed: 0(\.\d+)?|__index_level_\d+__")
 
 
 class Table(ABC):
@@ -21,6 +24,9 @@ class Table(ABC):
     names: list[str]
     options: ReadOptions
     notes: tuple[str, ...] = ()
+    rereadable = True
+    headed = True  # or else the names are only positions
+    index: Collection[str] = ()  # columns that pandas saved as its index
     separator: str | None = None  # of a text file
     decimal: str | None = None  # the mark that the table's first rows show
     expected_rows: int | None = None
@@ -34,15 +40,30 @@ class Table(ABC):
     def head(self, names: Sequence[str], rows: int) -> tuple[Batch, bool]:
         """About so many first rows, or as many as can be had, and whether there are no more."""
 
+    def is_row_names(self, name: str) -> bool:
+        """Whether a column only labels the rows, so that no dot in a formula stands for it."""
+        return name in self.index or bool(UNNAMED_INDEX.fullmatch(name))
+
     def positions(self, names: Sequence[str]) -> dict[str, int]:
         if all(name in self._unique for name in names):
             return {name: self._unique[name] for name in names}
-        return match_columns(names, self.names, self.label)
+        return match_columns(
+            names, self.names, self.label + ("" if self.headed else ", which has no header")
+        )
 
     @cached_property
     def _unique(self) -> dict[str, int]:
         positions = {name: k for k, name in enumerate(self.names)}
         return positions if len(positions) == len(self.names) else {}
+
+
+def pandas_index(metadata: str | bytes | None) -> list[str]:
+    """The index columns that pandas names in the metadata of Arrow and Parquet."""
+    return [
+        name
+        for name in json.loads(metadata or "{}").get("index_columns", [])
+        if isinstance(name, str)
+    ]
 
 
 def join(batches: Sequence[Batch]) -> Batch:

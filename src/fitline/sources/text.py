@@ -17,6 +17,7 @@ from fitline.errors import FitlineError, printable
 from fitline.sources import layout, records, spelling, streams
 from fitline.sources.batch import Batch, CutInQuotesError, Locator, Meaning, Reach
 from fitline.sources.delimited import Dialect, Request, parse_block
+from fitline.sources.footer import Body, may_have_footer
 from fitline.sources.options import ReadOptions
 from fitline.sources.records import BadRecordError, Text, UnclosedQuoteError
 from fitline.sources.separator import choose_separator
@@ -31,11 +32,9 @@ class Shape(NamedTuple):
     """What the first lines of a text table show."""
 
     dialect: Dialect
-    headed: bool
     line: int  # on which the data starts
     offset: int  # the same in bytes
     row_bytes: int
-    rows: list[layout.Row]
 
 
 class TextTable(Table):
@@ -55,7 +54,7 @@ class TextTable(Table):
         """If the file starts just as the table `like` does, it takes over that one's layout."""
         self.label, self.options = label, options
         self.path = file if isinstance(file, Path) else None
-        self._encoding = options.encoding
+        self._encoding, self.rereadable = options.encoding, self.path is not None
         self._guess: Request | None = None  # the last request, which a like file tries first
         self._samples: dict[tuple[str, ...], Batch] = {}
         chunks = streams.read_chunks(file, label, HEAD_BYTES)
@@ -78,7 +77,9 @@ class TextTable(Table):
         """Whether another file has the same header, and no decimal mark of its own to find."""
         header = self._head[: self._shape.offset]
         plain = self.separator == "," and self.decimal != "," and b'"' not in head[len(header) :]
-        return plain and self._shape.headed and head.startswith(header)
+        # Totals can be confirmed only by the file's own rows.
+        ordinary = plain and not may_have_footer(head[-500:].decode(errors="replace"))
+        return ordinary and self.headed and head.startswith(header)
 
     def _narrow(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         if self._encoding and streams.is_wide(self._encoding):
@@ -111,7 +112,14 @@ class TextTable(Table):
     def _lay_out(self, head: bytes, hints: Collection[str]) -> None:
         offset = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
         skip, separator = self.options.skip or 0, self.options.separator
-        lines = head[offset:].split(b"\n", skip + layout.SAMPLE_ROWS)[: skip + layout.SAMPLE_ROWS]
+        comments = re.match(rb"(?:#.*\n)*+", head[offset:])
+        if (leading := comments[0].count(b"\n") if comments else 0) > layout.SAMPLE_ROWS // 2:
+            skip = max(skip, leading - 1)
+        lines = head[offset:].split(b"\n", skip + layout.SAMPLE_ROWS)
+        complete = self._whole and len(lines) <= skip + layout.SAMPLE_ROWS
+        del lines[skip + layout.SAMPLE_ROWS :]
+        if skip and skip >= len(lines):
+            raise FitlineError(f"--skip {skip} leaves no lines of {printable(self.label)}.")
         if declared := re.fullmatch(rb'"?sep=([ -~\t])"?[,;\s]*', lines[0], re.IGNORECASE):
             skip, separator = max(skip, 1), separator or declared[1].decode()
         sample = self._utf8(b"\n".join(lines[skip:]), 1 + skip)
@@ -121,18 +129,18 @@ class TextTable(Table):
             )
         self.separator = separator or choose_separator(sample, hints)
         rows, starts = records.split_cells(sample, self.separator)
-        found = layout.find_layout(rows, self.options.header, hints, self.label)
-        self.names, self.notes = found.names, found.notes
+        r_style = self.separator not in ",;" or b'\n"' in sample
+        found = layout.find_layout(rows, self.options.header, hints, self.label, r_style)
+        self.names, self.notes, self.headed = found.names, found.notes, found.headed
 
         body = rows[found.start :]
         before = skip + (starts[found.start] if body else len(lines))
         offset += sum(len(line) + 1 for line in lines[:before])
         widths = Counter(len(row) for row in body if any(row))
         width = max(len(self.names), widths.most_common(1)[0][0] if widths else 0)
-        dialect = Dialect(self.separator, len(self.names), width, layout.body_labels(body))
-        self._shape = Shape(
-            dialect, found.headed, 1 + before, offset, 1 + len(sample) // len(rows), body
-        )
+        dialect = Dialect(self.separator, len(self.names), width, Body(body, complete))
+        dialect.body.refuse_subtotals(self.label)
+        self._shape = Shape(dialect, 1 + before, offset, 1 + len(sample) // len(rows))
         self.decimal = spelling.decimal_shown(chain.from_iterable(body))
 
     @contextlib.contextmanager
@@ -183,7 +191,7 @@ class TextTable(Table):
             stop = len(data) - records.HELD_BACK
             data = data[: records.last_record_end(data, self._shape.dialect.separator, stop)]
             text = Text(data, self._shape.line, data.count(b"\n"), last=False)
-            return self._parse(text, request, locator), not self.path
+            return self._parse(text, request, locator), False
 
     def _request(self, meanings: Mapping[str, Meaning]) -> Request:
         """Ask Polars for floats wherever the first rows suggest that it can give them."""
@@ -195,7 +203,7 @@ class TextTable(Table):
         known = spelling.GAPS_IN_TEXT if self.options.missing is None else self.options.missing
         rows = [
             row
-            for row in self._shape.rows[: 2 + 20_000 // len(self.names)]
+            for row in self._shape.dialect.body.rows[: 2 + 20_000 // len(self.names)]
             if len(row) >= len(self.names)
         ]
         floats, gaps = set(), set()
@@ -253,10 +261,7 @@ class TextTable(Table):
                 if file.readline(step // 2).endswith(b"\n"):
                     cuts.append(file.tell())
         light = copy.copy(self)
-        light._head, light._shape = (
-            b"",
-            self._shape._replace(rows=[]),
-        )  # not worth sending to each worker
+        light._head = b""  # not worth sending to each worker
         if len(cuts) == 1:
             yield partial(light._read_all, request)
         else:

@@ -9,6 +9,7 @@ import python_calamine
 from fitline.errors import FitlineError, listing, printable, quote, suggest
 from fitline.sources import layout, spelling
 from fitline.sources.batch import Locator, fold_name
+from fitline.sources.footer import Body
 from fitline.sources.memory import MemoryTable, as_text, from_objects
 from fitline.sources.options import ReadOptions
 from fitline.sources.streams import reading
@@ -29,8 +30,9 @@ def open_workbook(
     sample = _as_cells(rows[: layout.SAMPLE_ROWS])
     found = layout.find_layout(sample, options.header, hints, label)
     tail = max(found.start, len(rows) - layout.SAMPLE_ROWS)
-    labels = layout.body_labels(sample[found.start :])
-    end, end_notes = layout.find_end(_as_cells(rows[tail:]), len(found.names), labels)
+    body = Body(sample[found.start :], complete=len(rows) <= layout.SAMPLE_ROWS)
+    body.refuse_subtotals(label)
+    end, end_notes = body.find_end(_as_cells(rows[tail:]), len(found.names))
     kept = [k for k in range(found.start, tail + end) if rows[k].count("") < len(rows[k])]
     letters = {column: _letters(left + k) for k, column in enumerate(found.names)}
 
@@ -40,7 +42,7 @@ def open_workbook(
 
     locator = Locator(label, "row", [top + skip + k + 1 for k in kept], letters)
     table = MemoryTable(found.names, fetch, locator, options)
-    table.notes = (*notes, *found.notes, *end_notes)
+    table.notes, table.headed = (*notes, *found.notes, *end_notes), found.headed
     table.applicable = table.applicable | {"header", "sheet", "skip"}
     texts = (cell for row in rows[found.start : layout.SAMPLE_ROWS] for cell in row)
     table.decimal = spelling.decimal_shown(cell for cell in texts if isinstance(cell, str))
