@@ -21,7 +21,9 @@ def assert_holds(found, expected):
         for one, other in zip(found, expected, strict=True):
             assert_holds(one, other)
     else:
-        assert found == pytest.approx(expected, rel=1e-9)
+        assert found == (
+            pytest.approx(expected, rel=1e-9) if isinstance(expected, float) else expected
+        )
 
 
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.name}")

@@ -1,5 +1,7 @@
 """The commands and their options. Nothing heavy is imported until a command runs."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -252,6 +254,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts are cleared away
+    # Looking for garbage while the libraries load, and again at exit, would slow a small job.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="fitline")
     except FitlineError as error:

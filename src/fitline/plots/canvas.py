@@ -57,11 +57,13 @@ def cloud(axes: Axes, points: Points, view: str, colour: str = POINT) -> None:
     crowded, scale = np.ma.masked_less(counts, 1).T, LogNorm(1, max(counts.max(), 2))
     axes.pcolormesh(*density.edges(), crowded, cmap=shades, norm=scale)
     around = sliding_window_view(np.pad(counts > 0, 3), (7, 7)).sum((2, 3))
-    lonely = density.centres(np.array(np.nonzero((counts > 0) & (around <= 3))))
-    outermost = [
-        pick(values) for values in (x, y) for pick in (np.nanargmin, np.nanargmax) if len(x)
-    ]
-    spots = np.hstack([lonely, [x[outermost], y[outermost]]])
+    lonely = (counts > 0) & (around <= 3)
+    picks = [pick(values) for values in (x, y) for pick in (np.nanargmin, np.nanargmax) if len(x)]
+    outermost = np.array([x[picks], y[picks]])
+    lonely[density.cells(outermost[:, ~np.isnan(outermost).any(0)])] = (
+        False  # these are drawn exactly
+    )
+    spots = np.hstack([density.centres(np.array(lonely.nonzero())), outermost])
     axes.scatter(spots[0], spots[1], s=8, color=colour, alpha=0.7, linewidths=0)
 
 

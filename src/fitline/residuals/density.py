@@ -23,7 +23,9 @@ class Density:
     @staticmethod
     def of(x: Floats, y: Floats) -> Density:
         points = np.array([x, y], float)
-        return Density._counted(points[:, ~np.isnan(points).any(0)], None, np.zeros(2))
+        if np.isnan(points.sum()):
+            points = points.compress(~np.isnan(x + y), axis=1)
+        return Density._counted(points, None, np.zeros(2))
 
     @staticmethod
     def _counted(points: Floats, counts: Integers | None, least_steps: Floats) -> Density:
@@ -32,15 +34,17 @@ class Density:
         low, high = points.min(1), points.max(1)
         finest = np.maximum((high - low) / CELLS, np.maximum(np.abs(high) * 2.0**-50, 1e-300))
         steps = np.maximum(power_above(finest), least_steps)
-        cells = np.floor(points / steps[:, None]).astype(int)
-        corner = cells.min(1)
-        cells -= corner[:, None]
-        width, height = cells.max(1) + 1
-        totals = np.bincount(cells[0] * height + cells[1], counts, width * height)
-        return Density(steps, corner, totals.astype(int).reshape(width, height))
+        corner = np.floor(low / steps)
+        width, height = (np.floor(high / steps) - corner + 1).astype(int)
+        across, up = (np.floor(points[k] / steps[k]) - corner[k] for k in (0, 1))
+        totals = np.bincount((across * height + up).astype(int), counts, width * height)
+        return Density(steps, corner.astype(int), totals.astype(int).reshape(width, height))
 
     def centres(self, cells: Integers) -> Floats:
         return np.asarray((cells + self.corner[:, None] + 0.5) * self.steps[:, None])
+
+    def cells(self, points: Floats) -> tuple[Integers, ...]:
+        return tuple(np.floor(points / self.steps[:, None]).astype(int) - self.corner[:, None])
 
     def edges(self) -> list[Floats]:
         sides = zip(self.corner, self.counts.shape, self.steps, strict=True)
