@@ -34,7 +34,9 @@ def peers(X, y, intercept):
 def show(name, result, truth, errors, others):
     scores = [digits(result["coefficients"], truth), digits(result["standard_errors"], errors)]
     scores += [digits(other, truth) for other in others]
-    print(f"| {name} | " + " | ".join(f"{np.clip(score, 0, 15):.1f}" for score in scores) + " |")
+    print(
+        f"| {name} | " + " | ".join(f"{np.clip(score, 0, 15) + 0.0:.1f}" for score in scores) + " |"
+    )
 
 
 @benchmark

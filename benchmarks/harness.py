@@ -86,7 +86,7 @@ def compare(work, ours, peer, theirs, target=None, tolerance=1e-6):
     if tolerance is not None:
         np.testing.assert_allclose(ours.value, theirs.value, tolerance, tolerance, err_msg=work)
     ratio = theirs.seconds / ours.seconds
-    verdict = "" if target is None else f"{target:.2g}× {'met' if ratio >= target else 'MISSED'}"
+    verdict = "" if target is None else f"{target:.3g}× {'met' if ratio >= target else 'MISSED'}"
     print(f"| {work} | {ours} | {peer} | {theirs} | {ratio:,.2f}× | {verdict} |", flush=True)
 
 

@@ -24,6 +24,7 @@ class Run:
     ok: bool
     out: str
     err: str
+    both: str = ""
 
     @property
     def json(self):
@@ -40,7 +41,7 @@ def cli():
             result = CliRunner().invoke(app, list(map(str, args)), stdin, catch_exceptions=False)
         except FitlineError as error:
             return Run(False, "", str(error))
-        return Run(result.exit_code == 0, result.stdout, result.stderr)
+        return Run(result.exit_code == 0, result.stdout, result.stderr, result.output)
 
     return run
 

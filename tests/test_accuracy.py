@@ -153,7 +153,7 @@ def test_numbers_whose_squares_underflow_are_refused():
         fitline.fit_arrays([1e-170, 2e-170, 4e-170], [1, 2, 3])
 
 
-def test_the_number_of_threads_changes_no_bit(monkeypatch):
+def test_the_timing_of_threads_changes_no_bit(monkeypatch):
     X, y = sample(8, n=600_000)
     first = fitline.fit_arrays(X, y).to_dict()
     monkeypatch.setattr("fitline.passes.MOST_THREADS", 1)

@@ -24,7 +24,7 @@ from fitline.solvers.penalised import ElasticNet
 from fitline.solvers.sgd import SGD
 from fitline.solvers.solution import RowReader, Solver
 from fitline.solvers.validation import cross_validate
-from fitline.sources.batch import Batch, Source
+from fitline.sources.batch import Batch, Reach, Source
 from fitline.summary.block import Dropped
 from fitline.summary.folds import Folds
 from fitline.summary.summary import Summary
@@ -129,8 +129,9 @@ def gather(binding: Binding, folds: int = 0, seed: int = 0, client: Any = None) 
             f"{folds} folds of {len(recipe.products):,} columns are too many. Use fewer."
         )
     task: Any = functools.partial(Folds.of, count=folds, seed=seed) if folds else Summary.of
+    reach = Reach.THREADS_IN_PLACE if recipe.is_plain and not folds else Reach.THREADS
     outcome = passes.run(
-        functools.partial(recipe.apply, task), binding.source, recipe.meanings, client
+        functools.partial(recipe.apply, task), binding.source, recipe.meanings, client, reach
     )
     found, notes = outcome.result, binding.notes + outcome.notes
     if isinstance(found, Folds):

@@ -27,7 +27,7 @@ from fitline.sources.batch import Batch, Labels
 from fitline.summary.block import Block, Cell, Dropped, renumber
 from fitline.summary.gram import Gram
 from fitline.summary.moments import FLOAT64_ROUNDING, Moments
-from fitline.summary.stack import Stack
+from fitline.summary.stack import COMPILE_FROM, Stack
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class Groups:
     dropped: Dropped
 
     @staticmethod
-    def of(recipe: Recipe, by: str, batch: Batch) -> Groups:
-        block, rows = recipe.read(batch)
+    def of(recipe: Recipe, by: str, large: bool, batch: Batch) -> Groups:
+        block, rows = recipe.read(replace(batch, large=large or batch.large))
         labels = Rows(batch.columns, batch.height, None, batch.locator).labels(by)
         size, lost = len(labels.levels), np.zeros((len(labels.levels), 2), int)
         if rows.kept is not None:
@@ -190,7 +190,8 @@ def split(codes: Integers) -> Iterator[tuple[int, Integers]]:
 
 
 def gather_groups(binding: Binding, by: str, client: Any = None) -> tuple[Groups, tuple[str, ...]]:
-    task = functools.partial(Groups.of, binding.recipe, by)
+    work = (binding.source.expected_rows or 0) * (1 + len(binding.recipe.products)) ** 2
+    task = functools.partial(Groups.of, binding.recipe, by, work > COMPILE_FROM)
     outcome = passes.run(task, binding.source, binding.recipe.meanings, client)
     return outcome.result, binding.notes + outcome.notes
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import operator
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from typing import Any, Generic, TypeVar
 
 from fitline import progress
 from fitline.errors import FitlineError
-from fitline.sources.batch import Batch, CutInQuotesError, Meaning, Partition, Reach, Source
+from fitline.sources.batch import Batch, CutInQuotesError, Meaning, Partition, Reach, Source, cores
 
 R = TypeVar("R")
 MOST_THREADS = 16
@@ -38,11 +37,15 @@ class Outcome(Generic[R]):
 
 
 def run(
-    task: Callable[[Batch], R], source: Source, meanings: Mapping[str, Meaning], client: Any = None
+    task: Callable[[Batch], R],
+    source: Source,
+    meanings: Mapping[str, Meaning],
+    client: Any = None,
+    reach: Reach = Reach.THREADS,
 ) -> Outcome[R]:
     """The sum of a task's results over all rows."""
     if client is None:
-        return _add_up(each(task, source, meanings), operator.add)
+        return _add_up(each(task, source, meanings, reach), operator.add)
     try:
         return _on_cluster(task, source.partitions(meanings, Reach.WORKERS), client)
     except CutInQuotesError:
@@ -50,12 +53,15 @@ def run(
 
 
 def each(
-    task: Callable[[Batch], R], source: Source, meanings: Mapping[str, Meaning]
+    task: Callable[[Batch], R],
+    source: Source,
+    meanings: Mapping[str, Meaning],
+    reach: Reach = Reach.THREADS,
 ) -> Iterator[Outcome[R]]:
     """A task's result on each partition, in order, computed a few ahead on threads."""
     rows = 0
     work = functools.partial(_work, task)
-    for outcome in _map(work, source.partitions(meanings, Reach.THREADS)):
+    for outcome in _map(work, source.partitions(meanings, reach)):
         rows += outcome.rows
         progress.report("rows", rows, source.expected_rows)
         yield outcome
@@ -90,8 +96,7 @@ def _map(work: Callable[[Partition], R], partitions: Iterator[Partition]) -> Ite
         return
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min(cores or 1, MOST_THREADS)
+    threads = min(cores(), MOST_THREADS)
     pending: deque[Future[R]] = deque()
     partitions, first = chain(iter(first), partitions), []
     with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:

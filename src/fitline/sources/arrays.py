@@ -81,7 +81,12 @@ class ArraySource:
     def partitions(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Partition]:
         first = next(iter(self.columns.values()))
         matrix = first.matrix if isinstance(first, SparseColumn) else None
-        slices, large = memory_slices(self.expected_rows, len(meanings))
+        slices, large = memory_slices(
+            self.expected_rows, len(meanings), 2**25 if reach is Reach.THREADS_IN_PLACE else None
+        )
+        if matrix is not None:  # these are copied, so they must be short
+            step, height = 1 + 2**19 // len(meanings) + 6 * len(meanings), self.expected_rows
+            slices = [slice(start, min(start + step, height)) for start in range(0, height, step)]
         for rows in slices:
             yield partial(self._read, list(meanings), matrix, rows, large)
 

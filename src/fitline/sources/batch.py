@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import math
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -118,8 +120,13 @@ class Reach(Enum):
     """Who will read the partitions. Those for workers say where to read, not what was read."""
 
     THREADS = "threads"
+    THREADS_IN_PLACE = "threads that copy nothing, and so gain from long partitions"
     WORKERS = "workers"
     WORKERS_WHOLE_FILES = "workers, without cutting a text file into byte ranges"
+
+    @property
+    def remote(self) -> bool:
+        return self in (Reach.WORKERS, Reach.WORKERS_WHOLE_FILES)
 
 
 class CutInQuotesError(Exception):
@@ -140,14 +147,22 @@ class Source(Protocol):
         """The named columns of all rows, in order."""
 
 
-def memory_slices(height: int, width: int) -> tuple[list[slice], bool]:
+def cores() -> int:
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return count or 1
+
+
+def memory_slices(height: int, width: int, longest: int | None) -> tuple[list[slice], bool]:
     """Cut a table in memory into partitions, and say whether it is large.
 
-    The cuts depend on the shape alone, so that any number of cores gives the same bits.
+    They are short, to keep copies small, unless a `longest` number of cells is allowed.
     """
-    large = height * (width + 1) >= COMPILE_FROM
-    parts = min(height * (width + 1) // (2**23 if large else 2**19), height // (8 * width + 1))
-    parts = 1 << (max(parts, 4 if large and height > 24 * width else 1) - 1).bit_length()
+    numbers = height * (width + 1)
+    large, parts = numbers >= COMPILE_FROM, numbers // 2**19
+    if large:  # the same number for each core
+        shares = numbers / longest if longest else max(height / 2**18, numbers / 2**24)
+        parts = cores() * math.ceil(shares / cores())
+    parts = max(1, min(parts, height // (6 * width + 1)))  # each needs several rows a column
     step = max(1, -(-height // parts))
     return [slice(start, min(start + step, height)) for start in range(0, height or 1, step)], large
 

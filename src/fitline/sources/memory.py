@@ -43,7 +43,10 @@ class MemoryTable(Table):
         return self._batch(names, slice(rows)), rows >= len(self._locator.numbers)
 
     def pieces(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Piece]:
-        slices, large = memory_slices(len(self._locator.numbers), len(meanings))
+        longest = (
+            2**23 if reach is Reach.THREADS_IN_PLACE else None
+        )  # nulls and integers are copied
+        slices, large = memory_slices(len(self._locator.numbers), len(meanings), longest)
         for rows in slices:
             yield partial(iter, [self._batch(list(meanings), rows, large)])
 

@@ -134,7 +134,7 @@ class TableSource:
         for index, item in enumerate(items):
             if index in self._opened:
                 table = self._opened[index]
-            elif reach is not Reach.THREADS and _is_for_worker(item):
+            elif reach.remote and _is_for_worker(item):
                 label = str(item) if isinstance(item, Path) else f"table {index + 1}"
                 where = item.absolute() if isinstance(item, Path) else item
                 yield partial(_read_whole, label, self.options, self._hints, meanings, where)

@@ -229,7 +229,7 @@ class TextTable(Table):
         if sample := self._samples.get(tuple(meanings)):
             yield partial(iter, [sample])
             return
-        if reach is not Reach.THREADS and self.path and not self._whole:
+        if reach.remote and self.path and not self._whole:
             yield from self._ranges(request, divide=reach is Reach.WORKERS)
             return
         with self._located():

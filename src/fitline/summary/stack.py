@@ -16,6 +16,7 @@ from fitline.summary.levels import LevelSums
 from fitline.summary.summary import Summary
 
 CHUNK = 2**17  # numbers shifted at a time
+COMPILE_FROM = 5e7  # products; NumPy takes about a second for so many
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,7 @@ def _products(block: Block, codes: Integers, origin: Floats) -> Double:
         if moved.size:
             z[moved] = z[moved] - origin[:, moved].T[:, codes[rows]]
         left = z if block.weights is None else z * block.weights[rows].astype(float)
-        if block.large or block.height * size**2 > 2e7:
+        if block.large or block.height * size**2 > COMPILE_FROM:
             from fitline.summary.compiled import products_by
 
             products_by(codes[rows], left.hi, left.lo, z.hi, z.lo, out)
