@@ -105,6 +105,8 @@ def small_arrays():
     theirs = estimator(peer, X, y)
     compare("100 × 1", ours(X, y), "scikit-learn", theirs, 0.5)
     compare("100 × 1, estimator", estimator(LinearRegression(), X, y), "scikit-learn", theirs, 0.5)
+    middling = arrays(300_000, 10)  # too small to be compiled for
+    compare("300,000 × 10", ours(*middling), *fastest_peer(*middling))
     theirs = call(lambda: peer.predict(X[:1]))
     for work, model in {
         "model": fitline.fit_arrays(X, y),
@@ -168,7 +170,7 @@ def with_category(n, levels, p=5):
 def categories():
     formula, table = "y ~ g + x1 + x2 + x3 + x4 + x5", with_category(2_000_000, 200).to_pandas()
     whole = call(lambda: fitline.fit(table, formula).to_dict()["coefficients"])
-    part = table.iloc[:500_000]  # statsmodels needs over 12 GB for all the rows
+    part = table.iloc[:500_000]  # the dense design of all the rows would take 3.3 GB a copy
     theirs = call(lambda: np.array(smf.ols(formula, part).fit().params))
     timing = call(lambda: fitline.fit(part, formula).to_dict()["coefficients"])
     compare("500,000 × 5 and 200 levels", timing, "statsmodels", theirs, 50)

@@ -25,9 +25,13 @@ def write_pictures(
         for name, figure in draw(fitted, examination):
             with replacing(folder / f"{name}.png") as file:
                 drawn += bool(file.write(as_png(figure)))
-        print(f"Drew {count(drawn, 'picture')} in {printable(str(folder))}", file=sys.stderr)
+        print(
+            f"Drew {count(drawn, 'picture')} in {printable(str(folder))}",
+            file=sys.stderr,
+            flush=True,
+        )
     if page is not None:
         from fitline.report.page import write_report
 
         write_report(fitted, examination, page)
-        print(f"Wrote {printable(str(page))}", file=sys.stderr)
+        print(f"Wrote {printable(str(page))}", file=sys.stderr, flush=True)

@@ -72,7 +72,7 @@ class Design:
         numeric = [column for column in position if isinstance(column, int)]
         places = np.array([position[column] for column in numeric], int)
         lookups = [np.array([position.get(c, -1) for c in s.cells], int) for s in block.indicators]
-        step = max(256, CHUNK_NUMBERS // size)
+        step = max(size, CHUNK_NUMBERS // size)  # rows enough to outweigh any work on size² numbers
         for start in range(0, block.height, step):
             rows = slice(start, min(start + step, block.height))
             stack = block.stack(rows)

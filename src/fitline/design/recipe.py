@@ -20,7 +20,15 @@ from fitline.formula.arithmetic import evaluate
 from fitline.formula.terms import Formula, Term, Variable, label
 from fitline.formula.tree import Node
 from fitline.sources.batch import Batch, Labels, Locator, Meaning
-from fitline.summary.block import Block, Cell, Dropped, Indicators, NeedsScreeningError, renumber
+from fitline.summary.block import (
+    Block,
+    Cell,
+    Dropped,
+    Indicators,
+    NeedsScreeningError,
+    is_moderate,
+    renumber,
+)
 from fitline.summary.double import Double
 from fitline.summary.levels import require_room
 from fitline.summary.moments import FLOAT32_ROUNDING, FLOAT64_ROUNDING
@@ -136,12 +144,14 @@ class Recipe:
     def apply(self, task: Callable[[Block], T], batch: Batch) -> T:
         """Run a task that can take an unscreened block, where that saves reading the data twice."""
         names = (*filter(None, self._bare), *filter(None, [self.weights]))
-        if batch.large and self.is_plain and self.meanings.keys() == set(names):
+        if self.is_plain and self.meanings.keys() == set(names):
             numbers = [batch.columns[name] for name in names[: len(self.products)]]
             weights = batch.columns[self.weights] if self.weights else None
             rounding = np.array([_rounding(column) for column in numbers])
             try:
-                return task(Block(numbers, rounding, weights=weights, large=True, unscreened=names))
+                return task(
+                    Block(numbers, rounding, weights=weights, large=batch.large, unscreened=names)
+                )
             except NeedsScreeningError:
                 pass
         return task(self.read(batch)[0])
@@ -188,12 +198,12 @@ class Recipe:
             if isinstance(column, Labels):
                 if column.codes.min(initial=0) < 0:
                     gaps[name] = column.codes < 0
-            elif not _is_moderate(column):
+            elif not is_moderate(column):
                 gaps[name] = np.isnan(column)
                 extreme.append(name)
         everything = Rows(batch.columns, batch.height, None, batch.locator)
         weights = batch.columns.get(self.weights or "")
-        if not gaps and (weights is None or _is_moderate(weights, 0.0, limits.LARGEST_WEIGHT)):
+        if not gaps and (weights is None or is_moderate(weights, 0.0, limits.LARGEST_WEIGHT)):
             return everything, Dropped()
 
         missing = functools.reduce(operator.or_, gaps.values(), np.zeros(batch.height, bool))
@@ -217,13 +227,6 @@ class Recipe:
         lost = int(missing.sum())
         counts = {name: count for name, count in counts.items() if count > 0}
         return rows, Dropped(max(lost - blank, 0), batch.height - lost - len(kept), counts)
-
-
-def _is_moderate(
-    values: Floats, low: float = -limits.LARGEST_VALUE, high: float = limits.LARGEST_VALUE
-) -> bool:
-    """Whether there is no gap, and every value is above `low` and at most `high`."""
-    return low < float(values.min(initial=1.0)) and float(values.max(initial=1.0)) <= high
 
 
 def _require_moderate(rows: Rows, values: Floats, column: str | None, what: str) -> None:
@@ -266,7 +269,7 @@ class _Evaluator:
                 if node not in self._values:
                     self._values[node] = evaluate(node, self.rows.columns)
             value = functools.reduce(operator.mul, (self._values[node] for node in nodes))
-        if not _is_moderate(value.hi):
+        if not is_moderate(value.hi):
             row = int((~(np.abs(value.hi) <= limits.LARGEST_VALUE)).argmax())
             names = dict.fromkeys(name for node in nodes for name in node.names())
             inputs = ", ".join(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fitline import limits
 from fitline.arrays import Floats, Integers
 from fitline.summary.double import Double
 
@@ -54,8 +55,8 @@ class NeedsScreeningError(Exception):
 class Block:
     """Rows of the numeric predictors, then the responses, with indicator columns beside them.
 
-    A block is complete and finite unless it is `unscreened`. That is for users' own large
-    arrays, which the compiled loops check as they read them, to read them only once.
+    A block is complete and finite unless it is `unscreened`. That is for columns that are
+    used as they came, which are checked as they are multiplied, so as to be read only once.
     """
 
     numbers: list[Floats]
@@ -99,6 +100,13 @@ class Block:
         for row, column in zip(stack[1:], chosen, strict=True):
             row[:] = column
         return stack
+
+
+def is_moderate(
+    values: Floats, low: float = -limits.LARGEST_VALUE, high: float = limits.LARGEST_VALUE
+) -> bool:
+    """Whether there is no gap, and every value is above `low` and at most `high`."""
+    return low < float(values.min(initial=1.0)) and float(values.max(initial=1.0)) <= high
 
 
 def renumber(codes: Integers, size: int) -> tuple[Integers, Integers]:

@@ -61,6 +61,8 @@ class Folds:
 
     @staticmethod
     def of(block: Block, count: int, seed: int) -> Folds:
+        if block.unscreened and not block.large:  # only the compiled loops can skip rows
+            raise NeedsScreeningError
         keys = row_keys(block, seed)
         distinct = None
         if len(np.unique(keys[: 2 * MOST_DEALT])) <= MOST_DEALT:

@@ -6,8 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
+from fitline import limits
 from fitline.arrays import Floats
-from fitline.summary.block import Block, Dropped
+from fitline.summary.block import Block, Dropped, NeedsScreeningError, is_moderate
 from fitline.summary.double import Double, inner
 from fitline.summary.gram import choose_origin
 
@@ -38,20 +39,27 @@ class Multiplier(Protocol):
 
 
 class Tiles:
-    """The `Multiplier` for any screened block."""
+    """The `Multiplier` for any block. An unscreened one must turn out to need no screening."""
 
     def __init__(self, block: Block) -> None:
         self.block = block
-        rows = slice(None, None, 1 + block.height // SAMPLE_ROWS)
-        self.origin = choose_origin(
-            block.stack(rows), None if block.weights is None else block.weights[rows]
-        )
+        rows, weights = slice(None, None, 1 + block.height // SAMPLE_ROWS), block.weights
+        sample = block.stack(rows)
+        self._require(is_moderate(sample))
+        if weights is not None:
+            self._require(is_moderate(weights, 0.0, limits.LARGEST_WEIGHT))
+        self.origin = choose_origin(sample, None if weights is None else weights[rows])
+
+    def _require(self, clean: bool) -> None:
+        if self.block.unscreened and not clean:
+            raise NeedsScreeningError
 
     def survey(self, slices: int) -> tuple[Double, Census]:
         total, lows, highs = None, [], []
         for rows, tile in self._tiles():
             lows.append(tile[1:].min(1))
             highs.append(tile[1:].max(1))
+            self._require(is_moderate(np.append(lows[-1], highs[-1])))
             if slices == 1:
                 z = self._shift(tile, rows)
                 products = Double.of(z @ z.T)
