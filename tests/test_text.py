@@ -136,6 +136,7 @@ def test_doubt_names_the_option_that_settles_it(write, cells, words, option, val
         ("x,y\n1,3,5\n2,5,5\n3,7,4\n", "line 2: there are 3 cells"),
         ("k,x,y\na,1,2\nb,2,5\nSubtotal,3,7\nc,4,4\n", "Remove the subtotals"),
         ("x,y\n<1,<1\n3.5,2\n<1,3\n", "line 2.*not a number"),
+        ("g,y\nAa,1\naa,2\naa,3\n", "both 'Aa' and 'aa'.*factor"),
         ("", "is empty"),
         (b"\x89PNG\r\n" + bytes(range(256)) + bytes(900), "not a text table|encoding|damaged"),
     ],
@@ -165,10 +166,9 @@ def test_only_used_columns_drop_rows_and_identifiers_are_left_out(write):
 
 
 def test_typing_variants_of_a_level_are_one_level(write):
-    path = write("g,y\nnorth,1\nnorth,2\n NORTH.,3\nsouth,5\nAa,1\naa,2\n")
+    path = write("g,y\nnorth,1\nnorth,2\n NORTH.,3\nsouth,5\nNo,1\nno,2\nno,1\n")
     assert list(fitline.fit(path, "y ~ 0 + g").coefficients) == [
-        "g[aa]",
-        "g[Aa]",
+        "g[no]",
         "g[north]",
         "g[south]",
     ]

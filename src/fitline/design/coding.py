@@ -155,10 +155,10 @@ def _levels(recipe: Recipe, cells: Sequence[Cell]) -> dict[str, list[str]]:
 
 
 def _require_one_spelling(column: str, levels: Sequence[str]) -> None:
-    """The reader joins the variants of levels in the first rows, but cannot know of later ones."""
+    """Refuse variants that the reader left apart: short codes, and those that it met too late."""
     first: dict[str, str] = {}
     for level in levels:
-        if (twin := first.setdefault(fold_level(level), level)) != level:
+        if (twin := first.setdefault(fold_level(level).casefold(), level)) != level:
             raise FitlineError(
                 f"Column {quote(column)} has both {quote(twin)} and {quote(level)}. Spell them "
                 "alike, or use factor() in the formula if they are different levels."

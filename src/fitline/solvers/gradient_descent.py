@@ -113,7 +113,7 @@ class GradientDescent:
         if self.learning_rate is None:
             rate = 2 / (steepest + max(flattest, 1e-12 * steepest))
             # This momentum damps the flattest direction critically.
-            damping = (1 - math.sqrt(max(rate * flattest, 1e-12))) ** 2
+            damping = round((1 - math.sqrt(max(rate * flattest, 1e-12))) ** 2, 15)
             return rate, damping if self.momentum is None else float(self.momentum)
         momentum = float(self.momentum or 0.0)
         limit = 2 * (1 + momentum) / steepest

@@ -181,7 +181,11 @@ def fold_level(level: str) -> str:
     level = " ".join(unicodedata.normalize("NFKC", level).split())
     level = level.removesuffix(".") if level[-2:-1].isalpha() else level
     usual = level in (level.lower(), level.upper(), level.title(), level.capitalize())
-    return level.casefold() if usual and re.fullmatch(r"(?:[^\W\d]|[ '-]){3,}", level) else level
+    return (
+        level.casefold()
+        if usual and re.fullmatch(r"(?:[^\W\d]|[ '-]){3,}|(?i:no)", level)
+        else level
+    )
 
 
 def match_columns(wanted: Sequence[str], names: Sequence[str], source: str) -> dict[str, int]:
