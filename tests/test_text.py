@@ -153,8 +153,11 @@ def test_a_line_past_the_limit_is_refused(write, monkeypatch, small_blocks):
         fitline.fit(write("x,y\n" + "1,2\n" * 400 + "3" * 20_000))
 
 
-def test_a_firm_named_total_is_data(write):
-    text = "firm,x,y\nTotal,1,2\nShell,2,3\nShell,3,5\nTotal,4,9\n"
+@pytest.mark.parametrize(
+    "firms", ["Total Shell Shell Total", "Shell Shell Total Total", "#1:a #2:b #3:c #4:d"]
+)
+def test_a_firm_named_total_is_data(write, firms):
+    text = "firm,x,y\n" + "".join(f"{firm},{k},{k * k}\n" for k, firm in enumerate(firms.split()))
     assert fitline.fit(write(text), "y ~ x").to_dict()["n"] == 4
 
 

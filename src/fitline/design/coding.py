@@ -72,27 +72,27 @@ class Design:
         numeric = [column for column in position if isinstance(column, int)]
         places = np.array([position[column] for column in numeric], int)
         lookups = [np.array([position.get(c, -1) for c in s.cells], int) for s in block.indicators]
+        lows = {k: block.lows[j - 1] for k, j in enumerate(numeric) if j - 1 in block.lows}
+        first = numeric[0] if numeric else 0
+        in_order = numeric == list(range(first, first + len(numeric)))
+        chosen = (
+            slice(first, first + len(numeric)) if in_order else numeric
+        )  # a slice copies nothing
         step = max(size, CHUNK_NUMBERS // size)  # rows enough to outweigh any work on size² numbers
         for start in range(0, block.height, step):
             rows = slice(start, min(start + step, block.height))
             stack = block.stack(rows)
-            in_order = numeric and numeric == list(range(numeric[0], numeric[0] + len(numeric)))
-            dense = stack[numeric[0] : numeric[-1] + 1] if in_order else stack[numeric]
+            dense = stack[chosen]
             dense -= origin[places, None]
-            for j in block.lows.keys() & {column - 1 for column in numeric} if block.lows else ():
-                dense[numeric.index(j + 1)] += block.lows[j][rows]
-            if not block.indicators:
-                yield rows, dense
-                continue
-            targets = [
-                lookup[s.codes[rows]] for lookup, s in zip(lookups, block.indicators, strict=True)
-            ]
-            values = [stack[0] if s.values is None else s.values.hi[rows] for s in block.indicators]
-            targets_all = np.vstack([np.broadcast_to(places[:, None], dense.shape), *targets])
-            yield (
-                rows,
-                _assemble(targets_all, np.vstack([dense, *values]), size, size - len(numeric)),
-            )
+            for k, low in lows.items():
+                dense[k] += low[rows]
+            targets, values = [np.broadcast_to(places[:, None], dense.shape)], [dense]
+            for lookup, each in zip(lookups, block.indicators, strict=True):
+                targets.append(lookup[each.codes[rows]])
+                values.append(stack[0] if each.values is None else each.values.hi[rows])
+            if block.indicators:
+                dense = _assemble(np.vstack(targets), np.vstack(values), size, size - len(numeric))
+            yield rows, dense
 
     def check_levels(self, block: Block, rows: Rows) -> Mask:
         """Refuse a level that was not fitted, and mark rows whose combination of levels was not."""

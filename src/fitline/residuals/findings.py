@@ -181,9 +181,8 @@ def _collinear(fitted: Fitted, results: Results) -> str | None:
         return None
     return (
         f"Other predictors nearly duplicate {', '.join(map(shorten, worst[:5]))} (variance "
-        "inflation up to "
-        f"{factors[worst[0]]:,.0f}), so their separate effects are poorly known. Drop or combine "
-        "some, or use --penalty ridge."
+        f"inflation up to {factors[worst[0]]:,.0f}), so their separate effects are poorly known. "
+        "Drop or combine some, or use --penalty ridge."
     )
 
 

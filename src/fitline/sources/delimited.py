@@ -1,6 +1,7 @@
 """Parse one block of a text table: by Polars if it is regular, and cell by cell if not."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from fitline.sources import layout, records
 from fitline.sources.batch import Batch, Locator, Meaning
 from fitline.sources.footer import Body
 from fitline.sources.records import NEWLINE, BadRecordError, Text, UnclosedQuoteError
+from fitline.sources.spelling import GAPS_IN_TEXT, PLAIN_NUMBER
 
 HIDDEN_POINT = "\x01"
 
@@ -35,6 +37,32 @@ class Request:
     decimal: str | None = "."
     gaps: tuple[str, ...] = ()  # tokens to expect among those numbers
     meanings: Mapping[str, Meaning] | None = None  # from which all this was worked out
+
+    @staticmethod
+    def of(
+        meanings: Mapping[str, Meaning],
+        positions: Mapping[str, int],
+        dialect: Dialect,
+        missing: Sequence[str] | None,
+    ) -> "Request":
+        """Ask for floats wherever the first rows suggest that Polars can give them."""
+        marks = Counter(m.decimal for m in meanings.values() if m.kind == "number")
+        decimal = marks.most_common(1)[0][0] if marks else "."
+        sample = dialect.body.rows[: 2 + 20_000 // dialect.named][:-1]  # the last may be a total
+        rows = [row for row in sample if len(row) >= dialect.named]
+        floats, gaps = set(), set()
+        for name, meaning in meanings.items():
+            if (meaning.kind, meaning.unit, meaning.decimal) == ("number", "", decimal):
+                cells = {row[positions[name]] for row in rows} - {""}
+                numbers = cells.difference(GAPS_IN_TEXT if missing is None else missing)
+                if all(PLAIN_NUMBER.match(cell.replace(decimal or ".", ".")) for cell in numbers):
+                    floats.add(positions[name])
+                    gaps |= cells - numbers
+        floats -= {positions[name] for name, m in meanings.items() if m.kind != "number"}
+        # Polars would blank these tokens in every column, and among labels they may be levels.
+        if any(m.doubtful or m.levels or m.kind == "text" for m in meanings.values()):
+            gaps = set()
+        return Request(positions, frozenset(floats), decimal, tuple(sorted(gaps)), meanings)
 
 
 def parse_block(text: Text, dialect: Dialect, request: Request, locator: Locator) -> Batch:

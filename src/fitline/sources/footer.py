@@ -19,7 +19,8 @@ SUMMARY = re.compile(
     r"(?i)\b(sub-?total|totals?|summ?a?|all|overall|ergebnis|average|avg|mean|mittelwert|moyenne"
     r"|median|sd|std|stdev|min|max|count)\b"
 )
-FOOTNOTE = re.compile(r"(?i)#|```|\*|©|\(?\d+ rows?\b|(source|note|quelle)s?\s*:")
+CREDIT = re.compile(r"(?i)(source|note|quelle)s?\s*:")
+FOOTNOTE = re.compile(rf"{CREDIT.pattern}|#|```|\*|©|\(?\d+ rows?\b")
 MOST_COLUMNS = 30  # that are added up
 
 
@@ -92,43 +93,46 @@ class Body:
         ]
         return 2 * sum(agree) > len(agree)
 
-    def _is_total(self, row: Row) -> bool:
+    def _is_total(self, row: Row, tail: Sequence[Row]) -> bool:
         label, rows = _label(row), self._ordinary
-        if not any(map(is_value, row)) or (label and any(label in other for other in rows)):
+        others = (other for other in (*rows, *tail) if other is not row)
+        if not any(map(is_value, row)) or (label and any(label in other for other in others)):
             return False  # a firm named Total is not a sum
         if TOTAL.fullmatch(label):
             return True
         if self.complete:
-            return self._adds_up(row, rows) or (
-                len(rows) > 2 and bool(label) and self._adds_up(row, rows, means=True)
-            )
-        names = [*map(_label, rows)]
-        vast = any(
-            abs(value) > 50 * max(map(abs, column)) for value, column in self._columns(row, rows)
+            mean = bool(label) and len(rows) > 2 and self._adds_up(row, rows, means=True)
+            return mean or self._adds_up(row, rows)
+        # Without all the rows, a sum shows by its size, and a mean by a label that is no level.
+        sizes = (
+            abs(value) / (max(map(abs, column)) or 1.0)
+            for value, column in self._columns(row, rows)
         )
-        return vast or bool(SUMMARY.fullmatch(label) and len({*names}) in (1, len(names)))
+        named_apart = len({*map(_label, rows)}) in (1, len(rows))
+        return max(sizes, default=0) > 50 or (named_apart and bool(SUMMARY.fullmatch(label)))
+
+    def _is_note(self, row: Row, width: int, apart: bool) -> bool:
+        """`apart` says that a blank row stands between this one and the data."""
+        label, top = _label(row), next(filter(any, self.rows), [""])
+        misfit = len(row) < width or (row[0] == label and is_value(top[0]))
+        if CREDIT.match(label) or (FOOTNOTE.match(label) and not any(map(is_value, row))):
+            return True
+        return bool(misfit and label and (apart or FOOTNOTE.match(label) or RULE.fullmatch(label)))
 
     def find_end(self, tail: Sequence[Row], width: int) -> tuple[int, tuple[str, ...]]:
         """How many of a table's last rows are data, and a note on each of the others."""
-        start = len(tail)
-        while start and (not any(tail[start - 1]) or self._may_end(tail[start - 1])):
-            start -= 1
-        end, apart, top = len(tail), False, next(filter(any, self.rows), [""])
-        for k in range(start, len(tail)):
-            row, label = tail[k], _label(tail[k])
+        end = len(tail)
+        while end and (not any(tail[end - 1]) or self._may_end(tail[end - 1])):
+            end -= 1
+        apart = False
+        for row in tail[end:]:
             apart = apart or not any(row)
-            stray = len(row) < width or (row[0] == label and is_value(top[0]))
-            note = FOOTNOTE.match(label) and (stray or not any(map(is_value, row)) or ":" in label)
-            if (
-                note
-                or self._is_total(row)
-                or (stray and label and (apart or RULE.fullmatch(label)))
-            ):
-                end = k
+            if self._is_note(row, width, apart) or self._is_total(row, tail):
                 break
-        left_out = (", ".join(filter(None, row)) for row in tail[end:] if any(row))
+            end += 1
+        left_out = [quote(", ".join(filter(None, row))) for row in tail[end:] if any(row)]
         return end, tuple(
-            f"The row {quote(row)} at the end is not data, and was left out." for row in left_out
+            f"The row {row} at the end is not data, and was left out." for row in left_out
         )
 
     def refuse_subtotals(self, label: str) -> None:
@@ -139,7 +143,6 @@ class Body:
                 if self._adds_up(row, rows[start:k] if k else rows[1:]):
                     raise FitlineError(
                         f"The row {quote(', '.join(row))} of {printable(label)} adds up other "
-                        "rows, "
-                        "so it is not data. Remove the subtotals."
+                        "rows, so it is not data. Remove the subtotals."
                     )
                 start = k + 1

@@ -20,6 +20,7 @@ from fitline.sources.separator import SINGLE_COLUMN
 from fitline.sources.table import Table
 
 SAMPLE_ROWS = (1_000, 50_000, 2_000_000)
+MOST_SAMPLED = 8_000_000  # cells
 NUMBER = Meaning("number", decimal=".")
 
 
@@ -62,7 +63,7 @@ def settle(table: Table, names: Sequence[str], known: Mapping[str, Meaning]) -> 
     """Judge the named columns. A `known` meaning fixes the kind, and settles any doubt."""
     verdicts: dict[str, Verdict] = {}
     for rows in SAMPLE_ROWS:
-        sample, whole = table.head(names, rows)
+        sample, whole = table.head(names, min(rows, MOST_SAMPLED // max(len(names), 1)))
         for name in names:
             try:
                 verdicts[name] = _judge(sample.columns[name], table, known.get(name))
