@@ -42,7 +42,7 @@ class Groups:
     @staticmethod
     def of(recipe: Recipe, by: str, large: bool, batch: Batch) -> Groups:
         block, rows = recipe.read(replace(batch, large=large or batch.large))
-        labels = Rows(batch.columns, batch.height, None, batch.locator).labels(by)
+        labels = Rows.of(batch).labels(by)
         size, lost = len(labels.levels), np.zeros((len(labels.levels), 2), int)
         if rows.kept is not None:
             out = np.delete(np.arange(batch.height), rows.kept)

@@ -21,7 +21,7 @@ from fitline import (
     results,
     storage,
 )
-from fitline.arrays import Floats
+from fitline.arrays import Floats, join_columns
 from fitline.atomic import PathLike
 from fitline.design import binding
 from fitline.design.recipe import Recipe
@@ -89,7 +89,7 @@ class BaseModel(ABC):
         array([21.])
         """
         parts = self.stream(data, Request(interval, level, original_units), reading)
-        columns = prediction.gather(parts)
+        columns = join_columns([part.result for part in parts])
         return _frame(columns) if interval else columns["prediction"]
 
     def stream(

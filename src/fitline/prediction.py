@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -125,11 +125,6 @@ def predict_batch(
             usable, columns[name] = columns[name], np.full(batch.height, False if flag else np.nan)
             columns[name][rows.kept] = usable
     return columns
-
-
-def gather(parts: Iterator[passes.Outcome[Columns]]) -> Columns:
-    results = [part.result for part in parts]
-    return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
 
 
 @dataclass(frozen=True)

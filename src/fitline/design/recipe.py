@@ -53,6 +53,10 @@ class Rows:
     kept: Integers | None  # their places in the batch; None if they are all of it
     locator: Locator
 
+    @staticmethod
+    def of(batch: Batch) -> Rows:
+        return Rows(batch.columns, batch.height, None, batch.locator)
+
     def locate(self, row: int) -> int:
         return row if self.kept is None else int(self.kept[row])
 
@@ -162,7 +166,7 @@ class Recipe:
         A batch without the response, as for a prediction, gets one of zeros. `complete`
         says that an earlier pass found nothing to drop, so there is no need to look again.
         """
-        rows, dropped = Rows(batch.columns, batch.height, None, batch.locator), Dropped()
+        rows, dropped = Rows.of(batch), Dropped()
         if not complete or batch.blank is not None:
             rows, dropped = self._screen(batch)
         values = _Evaluator(rows)
@@ -201,7 +205,7 @@ class Recipe:
             elif not is_moderate(column):
                 gaps[name] = np.isnan(column)
                 extreme.append(name)
-        everything = Rows(batch.columns, batch.height, None, batch.locator)
+        everything = Rows.of(batch)
         weights = batch.columns.get(self.weights or "")
         if not gaps and (weights is None or is_moderate(weights, 0.0, limits.LARGEST_WEIGHT)):
             return everything, Dropped()

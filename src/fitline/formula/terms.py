@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,11 @@ class Variable:
     label: str
     expressions: tuple[Node, ...]
     as_factor: bool = False
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that this is made from."""
+        return self.expressions[0].names()
 
     @property
     def column(self) -> str | None:
@@ -75,8 +81,14 @@ class Formula:
     @cached_property
     def predictors(self) -> list[str]:
         """The columns that the right side uses."""
-        expressions = (variable.expressions[0] for variable in self.variables)
-        return list(dict.fromkeys(name for node in expressions for name in node.names()))
+        return list(dict.fromkeys(name for v in self.variables for name in v.inputs))
+
+    @cached_property
+    def stands_alone(self) -> list[bool]:
+        """For each term, whether it shares no column with another, as x does with its square."""
+        inputs = [{name for v in term for name in v.inputs} for term in self.terms]
+        uses = Counter(name for names in inputs for name in names)
+        return [all(uses[name] == 1 for name in names) for names in inputs]
 
     @cached_property
     def columns(self) -> list[str]:

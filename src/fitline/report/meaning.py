@@ -1,7 +1,6 @@
 """What each coefficient means, in the data's own words."""
 
 import math
-from collections import Counter
 from itertools import islice
 from typing import Any
 
@@ -17,7 +16,6 @@ LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 
 def explain(fitted: Fitted, result: dict[str, Any]) -> list[str]:
     design, terms = fitted.design, fitted.recipe.formula.terms
-    uses = Counter(name for term in terms for name in _inputs(term))
     columns = [0] * fitted.moments.intercept + design.columns
     rows = zip(
         design.names, columns, design.term_of, result["coefficients"], result["p"], strict=True
@@ -29,17 +27,13 @@ def explain(fitted: Fitted, result: dict[str, Any]) -> list[str]:
         elif index < 0:
             sentences.append(_intercept(fitted, value))
         else:
-            alone = all(uses[name] == 1 for name in _inputs(terms[index]))
+            alone = fitted.recipe.formula.stands_alone[index]
             sentence = _slope(fitted, name, column, terms[index], value, alone)
             doubt = (
                 " The data cannot tell this from no effect." if p and p > 1 - fitted.level else ""
             )
             sentences.append(sentence + doubt)
     return sentences
-
-
-def _inputs(term: Term) -> set[str]:
-    return {name for variable in term for name in variable.expressions[0].names()}
 
 
 def _words(node: Node) -> str:

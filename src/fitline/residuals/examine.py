@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fitline import passes
-from fitline.arrays import Floats
+from fitline.arrays import Floats, join_columns
 from fitline.design.recipe import Rows
 from fitline.fitted import Fitted, Sandwich
 from fitline.residuals import checks, robust
@@ -97,19 +97,13 @@ def examine_rows(fitted: Fitted, wanted: Wanted, block: Block, rows: Rows) -> Ex
             sums += checks.check_sums(chunk)
         if wanted.checks or wanted.points:
             parts.append(measures(chunk))
-    columns = _joined(parts)
+    columns = join_columns(parts)
     return Examination(
         sums,
         robust.Scores.of(fitted, block, rows.labels(wanted.cluster)) if wanted.cluster else None,
         Notable.of(columns, rows) if columns else None,
         Points.of(fitted, columns, rows) if wanted.points else None,
     )
-
-
-def _joined(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
-    return {
-        name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())
-    }
 
 
 def row_table(fitted: Fitted, source: Source) -> dict[str, Floats]:
@@ -120,10 +114,10 @@ def row_table(fitted: Fitted, source: Source) -> dict[str, Floats]:
         fitted.design.check_levels(block, rows)
         numbers = np.asarray(batch.locator.numbers, int)
         place = {batch.locator.unit: numbers if rows.kept is None else numbers[rows.kept]}
-        return place | _joined([measures(chunk) for chunk in chunks(fitted, block)])
+        return place | join_columns([measures(chunk) for chunk in chunks(fitted, block)])
 
     parts = [part.result for part in passes.each(task, source, fitted.recipe.meanings)]
-    table = _joined([part for part in parts if len(part) > 1])
+    table = join_columns([part for part in parts if len(part) > 1])
     if table:
         table["studentized_residual"] = studentize(
             table["standardized_residual"], fitted.df_residual

@@ -163,18 +163,13 @@ def _collinear(fitted: Fitted, results: Results) -> str | None:
         )
     if results["vif"] is None:
         return None
-    terms = fitted.recipe.formula.terms
-    inputs = [{name for v in term for name in v.expressions[0].names()} for term in terms]
-    uses, widths = (
-        Counter(name for names in inputs for name in names),
-        Counter(fitted.design.term_of),
-    )
+    formula, widths = fitted.recipe.formula, Counter(fitted.design.term_of)
     factors = {
         label(term): results["gvif"][label(term)] ** (1 / widths[k])
         if results["gvif"]
         else results["vif"][k + 1]
-        for k, term in enumerate(terms)
-        if widths[k] and all(uses[name] == 1 for name in inputs[k])
+        for k, term in enumerate(formula.terms)
+        if widths[k] and formula.stands_alone[k]
     }
     worst = sorted((name for name in factors if factors[name] > 10), key=factors.__getitem__)[::-1]
     if not worst:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
+from fitline.arrays import Floats, Integers, join_columns
 from fitline.design.recipe import Rows
 from fitline.fitted import Fitted
 from fitline.residuals.density import Density
@@ -53,7 +53,7 @@ class Notable:
         return np.unique(np.concatenate([largest(key, NAMED) for key in keys]))
 
     def __add__(self, other: Notable) -> Notable:
-        columns, places = _join(self.columns, other.columns), self.places + other.places
+        columns, places = join_columns([self.columns, other.columns]), self.places + other.places
         chosen = self._choose(columns)
         return Notable(
             {n: column[chosen] for n, column in columns.items()}, [places[k] for k in chosen]
@@ -105,7 +105,7 @@ class Points:
             | other.densities
             | {n: self.densities[n] + other.densities[n] for n in both}
         )
-        return Points(_join(self.columns, other.columns), densities)._thinned()
+        return Points(join_columns([self.columns, other.columns]), densities)._thinned()
 
 
 def _views(columns: dict[str, Floats]) -> dict[str, tuple[Floats, Floats]]:
@@ -134,16 +134,10 @@ def plotted_columns(fitted: Fitted) -> tuple[str | None, tuple[str, list[str]] |
     """The one numeric predictor and the one category with its levels, if a curve can be drawn."""
     recipe, formula = fitted.recipe, fitted.recipe.formula
     factors = [variable for variable in formula.variables if recipe.is_factor(variable)]
-    numeric = {
-        name for v in formula.variables if v not in factors for name in v.expressions[0].names()
-    }
+    numeric = {name for v in formula.variables if v not in factors for name in v.inputs}
     if len(numeric) != 1 or len(factors) > 1 or any(f.column in (None, *numeric) for f in factors):
         return None, None
     if not factors:
         return numeric.pop(), None
     levels = fitted.design.levels[factors[0].label]
     return (numeric.pop(), (str(factors[0].column), levels)) if len(levels) <= 8 else (None, None)
-
-
-def _join(first: dict[str, Floats], second: dict[str, Floats]) -> dict[str, Floats]:
-    return {name: np.concatenate([column, second[name]]) for name, column in first.items()}
