@@ -160,3 +160,11 @@ def test_booleans_are_factors_unless_calculated_with(flags):
     assert model.coefficients == {"t[FALSE]": 5.5, "t[TRUE]": 1.5}
     assert list(model.predict({"t": np.array([1, 0])})) == [1.5, 5.5]
     assert fitline.fit(data, "t ~ 1").coefficients == {"(Intercept)": 0.5}
+
+
+def test_residuals_over_files_of_two_kinds(tmp_path):
+    TABLE[:2].write_csv(tmp_path / "a.csv")
+    TABLE[2:].write_parquet(tmp_path / "b.parquet")
+    table = fitline.fit(tmp_path, FORMULA).residuals(tmp_path)
+    assert table["place"].to_list() == [2, 3, *range(198)]
+    assert table["leverage"].sum() == pytest.approx(7)

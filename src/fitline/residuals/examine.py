@@ -109,15 +109,18 @@ def examine_rows(fitted: Fitted, wanted: Wanted, block: Block, rows: Rows) -> Ex
 def row_table(fitted: Fitted, source: Source) -> dict[str, Floats]:
     """The measures of every row that is used, with its line or index in the source."""
 
-    def task(batch: Batch) -> dict[str, Floats]:
+    def task(batch: Batch) -> tuple[str, dict[str, Floats]]:
         block, rows = fitted.recipe.read(batch)
         fitted.design.check_levels(block, rows)
         numbers = np.asarray(batch.locator.numbers, int)
-        place = {batch.locator.unit: numbers if rows.kept is None else numbers[rows.kept]}
-        return place | join_columns([measures(chunk) for chunk in chunks(fitted, block)])
+        place = {"place": numbers if rows.kept is None else numbers[rows.kept]}
+        found = join_columns([measures(chunk) for chunk in chunks(fitted, block)])
+        return batch.locator.unit, found and place | found
 
     parts = [part.result for part in passes.each(task, source, fitted.recipe.meanings)]
-    table = join_columns([part for part in parts if len(part) > 1])
+    table, units = join_columns([found for _, found in parts if found]), {unit for unit, _ in parts}
+    if table and len(units) == 1:  # or else lines and indexes share the column
+        table = {units.pop(): table.pop("place"), **table}
     if table:
         table["studentized_residual"] = studentize(
             table["standardized_residual"], fitted.df_residual
