@@ -62,9 +62,9 @@ def small_blocks(monkeypatch):
     """Set the size of the blocks that text is cut into, so that small files have many."""
 
     def choose(size):
-        monkeypatch.setattr("fitline.sources.text.BLOCK_BYTES", size)
-        monkeypatch.setattr("fitline.sources.text.HEAD_BYTES", 512)
-        monkeypatch.setattr("fitline.sources.records.HELD_BACK", 128)
+        monkeypatch.setattr("fitline.sources.text.table.BLOCK_BYTES", size)
+        monkeypatch.setattr("fitline.sources.text.table.HEAD_BYTES", 512)
+        monkeypatch.setattr("fitline.sources.text.records.HELD_BACK", 128)
 
     return choose
 

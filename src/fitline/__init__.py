@@ -8,7 +8,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from fitline.errors import FitlineError
+from fitline.base.errors import FitlineError
 
 if TYPE_CHECKING:
     from fitline.api import fit, fit_arrays, fit_groups, load, merge

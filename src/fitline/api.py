@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fitline import fitting, grouping, merging, storage
-from fitline.atomic import PathLike
+from fitline.base.errors import FitlineError
+from fitline.base.files import PathLike
 from fitline.design.binding import Binding, bind, plain_recipe
-from fitline.errors import FitlineError
 from fitline.fitting import Plan
 from fitline.model import GroupedModel, Model, wrap
 from fitline.residuals.examine import Wanted

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from fitline.errors import count, printable
+from fitline.base.errors import count, printable
 
 WIDTH = 80
 Result = dict[str, Any]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Mask
+from fitline.base.arrays import Floats, Mask
 from fitline.design.coding import Design
 from fitline.design.recipe import Recipe
 from fitline.solvers.exact import Exact

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from fitline import limits, passes
-from fitline.arrays import Floats
+from fitline.base import limits
+from fitline.base.arrays import Floats
+from fitline.base.errors import FitlineError, quote, require_choice, require_whole, require_within
 from fitline.design.binding import Binding
 from fitline.design.recipe import Recipe
-from fitline.errors import FitlineError, quote, require_choice, require_whole, require_within
 from fitline.fitted import Evidence, Fitted
+from fitline.passes import loop
 from fitline.residuals.diagnosis import diagnose, require_same_rows
 from fitline.residuals.examine import Examination, Wanted, examine
 from fitline.residuals.robust import KINDS
@@ -130,10 +131,10 @@ def gather(binding: Binding, folds: int = 0, seed: int = 0, client: Any = None) 
         )
     task: Any = functools.partial(Folds.of, count=folds, seed=seed) if folds else Summary.of
     reach = Reach.THREADS_IN_PLACE if recipe.is_plain and not folds else Reach.THREADS
-    outcome = passes.run(
+    outcome = loop.run(
         functools.partial(recipe.apply, task), binding.source, recipe.meanings, client, reach
     )
-    found, notes = outcome.result, binding.notes + outcome.notes
+    found, notes = outcome.result, binding.notes + outcome.remarks.notes
     if isinstance(found, Folds):
         return Evidence(recipe, found.total(), found.final(), notes, seed)
     return Evidence(recipe, found, notes=notes)
@@ -184,5 +185,5 @@ def _weighted_rows(evidence: Evidence, source: Source, transform: Floats) -> Ite
             )
         return parts
 
-    for outcome in passes.each(task, source, recipe.meanings):
+    for outcome in loop.each(task, source, recipe.meanings):
         yield from outcome.result

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline import prediction, results
+from fitline.base.errors import count, listing
 from fitline.design.recipe import Rows
-from fitline.errors import count, listing
 from fitline.grouping import GroupFit
 from fitline.summary.block import Block, Dropped
 

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from fitline import inference, passes
-from fitline.arrays import Integers
+from fitline import inference
+from fitline.base.arrays import Integers
+from fitline.base.errors import FitlineError, quote
 from fitline.design.binding import Binding
 from fitline.design.coding import Design, sort_levels
 from fitline.design.recipe import Recipe, Rows
-from fitline.errors import FitlineError, quote
 from fitline.fitted import Evidence, Fitted, Sandwich
 from fitline.fitting import Plan, require_rereadable, require_rows, require_scale, solve
+from fitline.passes import loop
 from fitline.residuals.examine import Sums, Wanted, examine_rows
 from fitline.solvers.exact import Exact
 from fitline.solvers.least_squares import LeastSquares, least_squares
@@ -192,8 +193,8 @@ def split(codes: Integers) -> Iterator[tuple[int, Integers]]:
 def gather_groups(binding: Binding, by: str, client: Any = None) -> tuple[Groups, tuple[str, ...]]:
     work = (binding.source.expected_rows or 0) * (1 + len(binding.recipe.products)) ** 2
     task = functools.partial(Groups.of, binding.recipe, by, work > COMPILE_FROM)
-    outcome = passes.run(task, binding.source, binding.recipe.meanings, client)
-    return outcome.result, binding.notes + outcome.notes
+    outcome = loop.run(task, binding.source, binding.recipe.meanings, client)
+    return outcome.result, binding.notes + outcome.remarks.notes
 
 
 def fit_groups(binding: Binding, by: str, plan: Plan) -> GroupFit:
@@ -206,7 +207,7 @@ def fit_groups(binding: Binding, by: str, plan: Plan) -> GroupFit:
     if not plan.wanted:
         return fit
     task = functools.partial(_examine_groups, fit, plan.wanted)
-    found = passes.run(task, binding.source, binding.recipe.meanings, plan.client).result
+    found = loop.run(task, binding.source, binding.recipe.meanings, plan.client).result
     sandwiches = {
         key: found[key].sandwich(fit.member(k), plan.wanted) for key, k in fit.index.items()
     }

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Mask
+from fitline.base.arrays import Floats, Mask
 from fitline.fitted import Fitted
 from fitline.formula.terms import label
 from fitline.solvers.least_squares import LeastSquares, null_space

@@ -5,17 +5,17 @@ import operator
 from collections.abc import Sequence
 from dataclasses import replace
 
+from fitline.base.errors import FitlineError, listing, quote
 from fitline.design.recipe import Recipe
-from fitline.errors import FitlineError, listing, quote
 from fitline.fitted import Evidence, Fitted
 from fitline.fitting import solve
 from fitline.formula.terms import label
 from fitline.grouping import GroupFit
-from fitline.passes import MOST_NOTES
 from fitline.solvers.exact import Exact
 from fitline.solvers.sgd import SGD
 from fitline.solvers.solution import Solver
 from fitline.sources.batch import fold_name
+from fitline.sources.remarks import MOST_NOTES
 
 STALE = (
     "Robust errors and diagnostics need all the rows, so they were dropped: the errors are "

@@ -10,23 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fitline import (
-    display,
-    fitting,
-    group_results,
-    grouping,
-    merging,
-    passes,
-    prediction,
-    results,
-    storage,
-)
-from fitline.arrays import Floats, join_columns
-from fitline.atomic import PathLike
+from fitline import display, fitting, group_results, grouping, merging, prediction, results, storage
+from fitline.base.arrays import Floats, join_columns
+from fitline.base.files import PathLike
 from fitline.design import binding
 from fitline.design.recipe import Recipe
 from fitline.fitted import Fitted
 from fitline.grouping import GroupFit
+from fitline.passes import loop
 from fitline.prediction import Request
 from fitline.residuals.diagnosis import diagnose
 from fitline.residuals.examine import Examination, Wanted, examine, row_table
@@ -94,7 +85,7 @@ class BaseModel(ABC):
 
     def stream(
         self, data: Any, request: Request, reading: dict[str, Any], keep: Sequence[str] = ()
-    ) -> Iterator[passes.Outcome[dict[str, Any]]]:
+    ) -> Iterator[loop.Outcome[dict[str, Any]]]:
         """Predictions a batch at a time, after the columns named in `keep`."""
         recipe, predictor, inputs = self._recipe, self._predictor(request), self.inputs
         request.units(recipe)
@@ -104,7 +95,7 @@ class BaseModel(ABC):
             kept = {name: batch.columns[name] for name in keep}
             return kept | prediction.predict_batch(recipe, predictor, request, inputs, batch)
 
-        return passes.each(task, self._open(data, list(meanings), reading), meanings)
+        return loop.each(task, self._open(data, list(meanings), reading), meanings)
 
     def score(self, data: Any, **reading: Any) -> dict[str, Any]:
         """`rmse`, `mae` and `r_squared` on other data.

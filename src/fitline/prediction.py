@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from fitline import passes
-from fitline.arrays import Floats
+from fitline.base.arrays import Floats
+from fitline.base.errors import FitlineError, quote, require_choice, require_within
 from fitline.design.recipe import Recipe, Rows
-from fitline.errors import FitlineError, quote, require_choice, require_within
 from fitline.fitted import Fitted
 from fitline.formula.arithmetic import INVERSES
 from fitline.inference import critical_t
+from fitline.passes import loop
 from fitline.results import dropped_notes
 from fitline.sources.batch import Batch, Source
 from fitline.summary.block import Block
@@ -154,7 +154,7 @@ def score(
         response = Block(block.numbers[-1:], block.rounding[-1:], dropped=block.dropped)
         return Errors(float(np.abs(errors).sum()), float(errors @ errors), Summary.of(response))
 
-    outcome = passes.run(task, source, meanings)
+    outcome = loop.run(task, source, meanings)
     errors, n = outcome.result, outcome.result.response.n
     if not n:
         raise FitlineError("There is no complete row to score.")
@@ -168,7 +168,7 @@ def score(
         if varies
         else None,
         "notes": [
-            *outcome.notes,
+            *outcome.remarks.notes,
             *dropped_notes(errors.response.dropped),
             *scale_notes(recipe, Request()),
         ],

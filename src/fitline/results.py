@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Mask
+from fitline.base.arrays import Mask
+from fitline.base.errors import count, listing, quote
 from fitline.design.coding import Design
 from fitline.design.recipe import Recipe
-from fitline.errors import count, listing, quote
 from fitline.fitted import Fitted, Sandwich
 from fitline.inference import statistics
 from fitline.solvers.solution import Solver

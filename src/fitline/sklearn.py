@@ -13,9 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from fitline import fitting, limits, merging, targets
+from fitline import fitting, merging, targets
 from fitline.api import bind_arrays
-from fitline.errors import FitlineError
+from fitline.base import limits
+from fitline.base.errors import FitlineError
 from fitline.fitted import Evidence, Fitted
 from fitline.model import Model
 from fitline.solvers.exact import Exact

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fitline.atomic import PathLike, replacing
+from fitline.base.errors import FitlineError, printable, quote
+from fitline.base.files import PathLike, replacing
 from fitline.design.recipe import Recipe
-from fitline.errors import FitlineError, printable, quote
 from fitline.fitted import Evidence, Fitted, Sandwich
 from fitline.formula.terms import Formula
 from fitline.grouping import GroupFit, Groups

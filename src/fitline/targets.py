@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fitline.arrays import Floats
+from fitline.base.arrays import Floats
 from fitline.fitted import Evidence
 from fitline.fitting import require_scale
 from fitline.solvers.least_squares import shortest

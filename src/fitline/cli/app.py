@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 import fitline
-from fitline.errors import FitlineError
+from fitline.base.errors import FitlineError
 
 app = typer.Typer(
     add_completion=False,
@@ -44,6 +44,7 @@ Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether a row names the columns.")
 ]
 Skip = Annotated[int | None, Option(metavar="N", help="Lines to skip above the table.")]
+Rows = Annotated[int | None, Option(metavar="N", help="Rows of data to read; the rest is left.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or number.")]
 Missing = Annotated[
     list[str] | None,
@@ -151,6 +152,7 @@ def fit(
     encoding: Encoding = None,
     header: Header = None,
     skip: Skip = None,
+    rows: Rows = None,
     sheet: Sheet = None,
     missing: Missing = None,
     dates: Dates = None,
@@ -187,6 +189,7 @@ def predict(
     encoding: Encoding = None,
     header: Header = None,
     skip: Skip = None,
+    rows: Rows = None,
     sheet: Sheet = None,
     missing: Missing = None,
     dates: Dates = None,
@@ -205,6 +208,7 @@ def score(
     encoding: Encoding = None,
     header: Header = None,
     skip: Skip = None,
+    rows: Rows = None,
     sheet: Sheet = None,
     missing: Missing = None,
     dates: Dates = None,
@@ -231,6 +235,7 @@ def update(
     encoding: Encoding = None,
     header: Header = None,
     skip: Skip = None,
+    rows: Rows = None,
     sheet: Sheet = None,
     missing: Missing = None,
     dates: Dates = None,

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from fitline import api, display, fitting, grouping
+from fitline.base.errors import FitlineError, printable
 from fitline.cli.solvers import choose_solver
 from fitline.cli.terminal import end_progress
 from fitline.design.binding import bind
-from fitline.errors import FitlineError, printable
 from fitline.model import BaseModel, GroupedModel, Model
 from fitline.residuals.examine import Wanted
 from fitline.solvers.penalised import ElasticNet
@@ -134,7 +134,7 @@ def _reading(options: Options) -> Options:
 def _client(options: Options) -> contextlib.AbstractContextManager[Any]:
     if "scheduler" not in options:
         return contextlib.nullcontext()
-    from fitline.cluster import connect
+    from fitline.passes.dask import connect
 
     return connect(options["scheduler"])
 

@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from fitline.atomic import replacing
+from fitline.base.errors import FitlineError, count, printable
+from fitline.base.files import replacing
 from fitline.cli.terminal import end_progress
-from fitline.errors import FitlineError, count, printable
 from fitline.fitted import Fitted
 from fitline.plots.canvas import as_png
 from fitline.plots.gallery import draw

@@ -13,13 +13,13 @@ import numpy as np
 import polars as pl
 
 from fitline import display
-from fitline.atomic import replacing
+from fitline.base.errors import FitlineError, count, listing, quote
+from fitline.base.files import replacing
 from fitline.cli.terminal import end_progress
-from fitline.errors import FitlineError, count, listing, quote
 from fitline.model import BaseModel
 from fitline.prediction import Request, scale_notes
 from fitline.sources.batch import Labels, match_columns
-from fitline.sources.spelling import ANY_NUMBER
+from fitline.sources.cells.spelling import ANY_NUMBER
 
 NOT_TEXT = (".parquet", ".xlsx", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst", ".zip")
 
@@ -46,7 +46,7 @@ def write_predictions(
     def frames() -> Iterator[pl.DataFrame]:
         nonlocal outside, gaps
         for part in model.stream(rows, request, reading, keep):
-            notes.update(dict.fromkeys(part.notes))
+            notes.update(dict.fromkeys(part.remarks.notes))
             outside += int(part.result["extrapolated"].sum())
             gaps += int(np.isnan(part.result["prediction"]).sum())
             yield pl.DataFrame({n: _series(c) for n, c in part.result.items()}, nan_to_null=True)

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from fitline.errors import FitlineError, require_choice
+from fitline.base.errors import FitlineError, require_choice
 from fitline.solvers.exact import Exact
 from fitline.solvers.gradient_descent import GradientDescent
 from fitline.solvers.penalised import ElasticNet, Lasso, Ridge

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from fitline import progress
+from fitline.base import progress
 
 PATIENCE = 0.7  # seconds of work before a bar appears
 

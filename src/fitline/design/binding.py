@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fitline.base.errors import FitlineError, listing, printable, quote
 from fitline.design.recipe import Recipe
-from fitline.errors import FitlineError, listing, printable, quote
 from fitline.formula import tree
 from fitline.formula.terms import Formula
 from fitline.formula.tree import Node
@@ -19,7 +19,7 @@ from fitline.sources.batch import BOOLEAN_LEVELS, Meaning, Source
 from fitline.sources.options import ReadOptions
 
 if TYPE_CHECKING:
-    from fitline.sources.settle import Verdict
+    from fitline.sources.cells.settle import Verdict
     from fitline.sources.table import Table
 
 LABEL = Meaning("category")

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Mask
+from fitline.base.arrays import Floats, Mask
+from fitline.base.errors import FitlineError, quote, suggest
 from fitline.design.recipe import Recipe, Rows, Slot
-from fitline.errors import FitlineError, quote, suggest
 from fitline.formula.terms import Term, Variable
 from fitline.sources.batch import fold_level
-from fitline.sources.spelling import PLAIN_NUMBER
+from fitline.sources.cells.spelling import PLAIN_NUMBER
 from fitline.summary.block import Block, Cell
 from fitline.summary.levels import require_room
 

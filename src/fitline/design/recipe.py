@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fitline import limits
-from fitline.arrays import Floats, Integers, Mask
-from fitline.errors import FitlineError, quote
+from fitline.base import limits
+from fitline.base.arrays import Floats, Integers, Mask
+from fitline.base.errors import FitlineError, quote
 from fitline.formula.arithmetic import evaluate
 from fitline.formula.terms import Formula, Term, Variable, label
 from fitline.formula.tree import Node

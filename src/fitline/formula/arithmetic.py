@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from fitline.arrays import Floats
-from fitline.errors import FitlineError, quote, suggest
+from fitline.base.arrays import Floats
+from fitline.base.errors import FitlineError, quote, suggest
 from fitline.formula.tree import Node
 from fitline.summary.double import Double
 

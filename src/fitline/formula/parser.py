@@ -8,8 +8,8 @@ from typing import Any
 
 import lark
 
-from fitline import limits
-from fitline.errors import FitlineError, printable, quote
+from fitline.base import limits
+from fitline.base.errors import FitlineError, printable, quote
 from fitline.formula import tree
 from fitline.formula.tree import Node
 

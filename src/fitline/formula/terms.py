@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from fitline import limits
-from fitline.errors import FitlineError, quote
+from fitline.base import limits
+from fitline.base.errors import FitlineError, quote
 from fitline.formula import arithmetic, tree
 from fitline.formula.tree import Node
 

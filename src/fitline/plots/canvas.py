@@ -10,7 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fitline.errors import shorten
+from fitline.base.errors import shorten
 from fitline.residuals.points import Points
 
 # Okabe and Ito's colours, which stay distinct for the colour-blind.

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fitline.arrays import Floats, Integers
+from fitline.base.arrays import Floats, Integers
 from fitline.fitted import Fitted
 from fitline.plots.canvas import GUIDE, LINE, POINT, frame, legend
 from fitline.solvers.solution import Descent

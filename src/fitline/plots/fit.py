@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline import prediction
-from fitline.arrays import Floats
-from fitline.errors import FitlineError, shorten
+from fitline.base.arrays import Floats
+from fitline.base.errors import FitlineError, shorten
 from fitline.fitted import Fitted
 from fitline.inference import statistics
 from fitline.plots.canvas import COLOURS, GUIDE, LINE, POINT, cloud, frame, legend

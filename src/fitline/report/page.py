@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from fitline import display, results
-from fitline.atomic import PathLike, replacing
+from fitline.base.files import PathLike, replacing
 from fitline.fitted import Fitted
 from fitline.report.meaning import explain
 from fitline.residuals.diagnosis import diagnose

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fitline import display
-from fitline.arrays import Floats
-from fitline.errors import FitlineError
+from fitline.base.arrays import Floats
+from fitline.base.errors import FitlineError
 from fitline.fitted import Fitted
 from fitline.plots import descent as descent_plots
 from fitline.plots.canvas import as_png, cloud

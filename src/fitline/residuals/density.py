@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
+from fitline.base.arrays import Floats, Integers
 from fitline.summary.double import power_above
 
 CELLS = 200  # the most along an axis; there are at least half as many

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.errors import FitlineError
+from fitline.base.errors import FitlineError
 from fitline.fitted import Fitted
 from fitline.inference import inflation, term_tests
 from fitline.residuals import checks

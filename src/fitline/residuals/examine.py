@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fitline import passes
-from fitline.arrays import Floats, join_columns
+from fitline.base.arrays import Floats, join_columns
 from fitline.design.recipe import Rows
 from fitline.fitted import Fitted, Sandwich
+from fitline.passes import loop
 from fitline.residuals import checks, robust
 from fitline.residuals.points import Notable, Points
 from fitline.residuals.rows import chunks, measures, studentize
@@ -77,7 +77,7 @@ def examine(
     fitted: Fitted, wanted: Wanted, source: Source, client: Any = None, complete: bool = False
 ) -> Examination:
     task = partial(_examine_batch, fitted, wanted, complete)
-    return passes.run(task, source, fitted.recipe.meanings, client).result
+    return loop.run(task, source, fitted.recipe.meanings, client).result
 
 
 def _examine_batch(fitted: Fitted, wanted: Wanted, complete: bool, batch: Batch) -> Examination:
@@ -117,7 +117,7 @@ def row_table(fitted: Fitted, source: Source) -> dict[str, Floats]:
         found = join_columns([measures(chunk) for chunk in chunks(fitted, block)])
         return batch.locator.unit, found and place | found
 
-    parts = [part.result for part in passes.each(task, source, fitted.recipe.meanings)]
+    parts = [part.result for part in loop.each(task, source, fitted.recipe.meanings)]
     table, units = join_columns([found for _, found in parts if found]), {unit for unit, _ in parts}
     if table and len(units) == 1:  # or else lines and indexes share the column
         table = {units.pop(): table.pop("place"), **table}

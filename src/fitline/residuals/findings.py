@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.errors import shorten
+from fitline.base.errors import shorten
 from fitline.fitted import Fitted
 from fitline.formula.terms import label
 from fitline.inference import critical_t, statistics

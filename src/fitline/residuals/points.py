@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers, join_columns
+from fitline.base.arrays import Floats, Integers, join_columns
 from fitline.design.recipe import Rows
 from fitline.fitted import Fitted
 from fitline.residuals.density import Density

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.base.arrays import Floats
 from fitline.fitted import Fitted, Sandwich
 from fitline.residuals.rows import Chunk, chunks
 from fitline.sources.batch import Labels

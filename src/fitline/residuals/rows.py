@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.base.arrays import Floats
 from fitline.fitted import Fitted
 from fitline.summary.block import Block
 

@@ -7,8 +7,8 @@ slowed by correlated columns, and it ends on the solution rather than near it.
 
 import numpy as np
 
-from fitline.arrays import Floats
-from fitline.errors import FitlineError
+from fitline.base.arrays import Floats
+from fitline.base.errors import FitlineError
 
 # Keeps the system solvable when active columns are collinear. C has a unit diagonal.
 JITTER = 1e-13

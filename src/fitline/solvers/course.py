@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fitline import progress
-from fitline.arrays import Floats
+from fitline.base import progress
+from fitline.base.arrays import Floats
 from fitline.solvers.solution import Descent, Problem
 
 COST_FACTORS = {"half-mse": 0.5, "mse": 1.0}  # J is this multiple of the mean squared error

@@ -16,9 +16,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from fitline import limits
-from fitline.arrays import Floats
-from fitline.errors import FitlineError, count, require_choice, require_whole, require_within
+from fitline.base import limits
+from fitline.base.arrays import Floats
+from fitline.base.errors import FitlineError, count, require_choice, require_whole, require_within
 from fitline.solvers.course import CLOSE_ENOUGH, COST_FACTORS, Course
 from fitline.solvers.least_squares import shortest
 from fitline.solvers.solution import Problem, Solution

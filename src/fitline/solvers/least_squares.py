@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.arrays import Floats, Mask
+from fitline.base.arrays import Floats, Mask
 from fitline.solvers.orthogonal import orthogonalise, orthogonalise_precisely
 from fitline.summary.double import Double, inner, power_above
 from fitline.summary.moments import Moments

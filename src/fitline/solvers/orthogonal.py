@@ -5,7 +5,7 @@ Both routes return an upper triangular `basis` such that X @ basis has orthonorm
 
 import numpy as np
 
-from fitline.arrays import Floats, Mask
+from fitline.base.arrays import Floats, Mask
 from fitline.summary.double import Double
 
 SCIPY_FROM = 400  # columns from which a triangular inverse repays importing SciPy

@@ -11,8 +11,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from fitline.arrays import Floats
-from fitline.errors import require_within
+from fitline.base.arrays import Floats
+from fitline.base.errors import require_within
 from fitline.solvers.active_set import minimise
 from fitline.solvers.least_squares import least_squares
 from fitline.solvers.solution import Path, Problem, Solution

@@ -14,9 +14,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fitline import limits
-from fitline.arrays import Floats, Integers
-from fitline.errors import FitlineError, count, require_choice, require_whole, require_within
+from fitline.base import limits
+from fitline.base.arrays import Floats, Integers
+from fitline.base.errors import FitlineError, count, require_choice, require_whole, require_within
 from fitline.solvers.course import CLOSE_ENOUGH, COST_FACTORS, Course
 from fitline.solvers.solution import Problem, Solution
 from fitline.solvers.spool import Spool

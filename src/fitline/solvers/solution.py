@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Protocol
 
-from fitline.arrays import Floats
+from fitline.base.arrays import Floats
 from fitline.solvers.least_squares import LeastSquares, least_squares
 from fitline.summary.moments import Moments
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
-from fitline.errors import FitlineError
+from fitline.base.arrays import Floats, Integers
+from fitline.base.errors import FitlineError
 
 MEMORY_BYTES = 128 * 2**20
 BUFFER_BYTES = 4 * 2**20  # of rows shuffled together, which should stay in the cache

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg, optimize, sparse
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from fitline.arrays import Floats
-from fitline.errors import FitlineError
+from fitline.base.arrays import Floats
+from fitline.base.errors import FitlineError
 
 
 def solve_wide(

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats
-from fitline.errors import FitlineError
+from fitline.base.arrays import Floats
+from fitline.base.errors import FitlineError
 from fitline.sources.batch import Batch, Locator, Meaning, Partition, Reach, memory_slices
 
 

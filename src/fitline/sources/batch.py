@@ -15,8 +15,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers, Mask
-from fitline.errors import FitlineError, printable, quote, suggest
+from fitline.base.arrays import Floats, Integers, Mask
+from fitline.base.errors import FitlineError, printable, quote, suggest
 
 COMPILE_FROM = 2**23  # numbers in memory; a smaller job is done before Numba has loaded
 BOOLEAN_LEVELS = ("FALSE", "TRUE")

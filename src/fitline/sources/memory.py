@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.errors import FitlineError, quote
+from fitline.base.errors import FitlineError, quote
 from fitline.sources.arrays import as_floats
 from fitline.sources.batch import Batch, Locator, Meaning, Reach, memory_slices
 from fitline.sources.options import ReadOptions

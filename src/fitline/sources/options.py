@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from fitline.errors import FitlineError, quote, require_choice, require_whole, suggest
+from fitline.base.errors import FitlineError, quote, require_choice, require_whole, suggest
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -23,6 +23,7 @@ class ReadOptions:
     missing: Sequence[str] | None = None  # replaces the usual tokens
     dates: str | None = None  # "dmy" or "mdy"
     skip: int | None = None  # lines above the table
+    rows: int | None = None  # of data, after which the table ends
 
     @staticmethod
     def of(given: dict[str, Any]) -> ReadOptions:
@@ -45,6 +46,7 @@ class ReadOptions:
         if self.dates is not None:
             require_choice("The order of dates", self.dates, ["dmy", "mdy"])
         require_whole("The number of lines to skip", self.skip, 0, 100_000)
+        require_whole("The number of rows", self.rows, 1, 2**62)
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)

@@ -7,22 +7,22 @@ import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from fitline.errors import FitlineError, printable, quote
-from fitline.sources import cells, memory
-from fitline.sources.batch import Batch, Labels, Meaning, Partition, Reach
+from fitline.base.errors import FitlineError, printable
+from fitline.sources import memory
+from fitline.sources.batch import Batch, Meaning, Partition, Reach
+from fitline.sources.cells.reading import read_table
+from fitline.sources.cells.settle import Verdict, settle
 from fitline.sources.lazy import LazyTable, ParquetTable
 from fitline.sources.options import ReadOptions
-from fitline.sources.settle import Verdict, describe, settle
 from fitline.sources.streams import PACKED, ZIP, reading, zipped_table
-from fitline.sources.table import Piece, Table
-from fitline.sources.text import TextTable
+from fitline.sources.table import Table
+from fitline.sources.text.table import TextTable
 
 PARQUET, WORKBOOKS = (b"PAR1\x15", b"PAR1\x00"), (ZIP, b"\xd0\xcf\x11\xe0")
 SUFFIXES = {
@@ -143,7 +143,7 @@ class TableSource:
                 table = self._open(item, index)
                 if _is_pipe(item):
                     self._opened[index] = table
-            yield from _partitions(table, meanings, Reach.THREADS if _is_pipe(item) else reach)
+            yield from read_table(table, meanings, Reach.THREADS if _is_pipe(item) else reach)
 
 
 def open_table(
@@ -226,16 +226,6 @@ def _buffered(stream: Any) -> Any:
     return stream if hasattr(stream, "peek") else io.BufferedReader(stream)
 
 
-def _partitions(table: Table, known: Mapping[str, Meaning], reach: Reach) -> Iterator[Partition]:
-    """Each table has its own spelling of the columns whose kinds the model has fixed."""
-    meanings = {
-        name: verdict.meaning for name, verdict in settle(table, list(known), known).items()
-    }
-    notes = (*table.notes, *(note for item in meanings.items() for note in describe(*item)))
-    for piece in table.pieces(meanings, reach):
-        yield partial(_interpret, piece, meanings, table.options.missing, notes)
-
-
 def _read_whole(
     label: str,
     options: ReadOptions,
@@ -243,27 +233,5 @@ def _read_whole(
     known: Mapping[str, Meaning],
     item: Any,
 ) -> Iterator[Batch]:
-    for partition in _partitions(open_table(item, label, options, hints), known, Reach.THREADS):
+    for partition in read_table(open_table(item, label, options, hints), known, Reach.THREADS):
         yield from partition()
-
-
-def _interpret(
-    piece: Piece, meanings: Mapping[str, Meaning], missing: cells.Missing, notes: tuple[str, ...]
-) -> Iterator[Batch]:
-    for batch in piece():
-        columns, faults = {}, []
-        for name, meaning in meanings.items():
-            try:
-                columns[name] = cells.read_column(batch.columns[name], meaning, missing)
-            except cells.BadCellError as error:
-                faults.append((error.row, name, error.problem))
-        if faults:
-            row, name, problem = min(faults)
-            raise FitlineError(f"{batch.locator.place(row, name)}: {problem}")
-        respelled = tuple(
-            f"In {quote(name)}, {quote(cell)} was read as {quote(level)}. Use factor() to keep "
-            "them apart."
-            for name, column in columns.items()
-            for cell, level in (column.respelled[:3] if isinstance(column, Labels) else ())
-        )
-        yield replace(batch, columns=columns, notes=notes + batch.notes + respelled)

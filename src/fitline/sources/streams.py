@@ -10,8 +10,8 @@ from typing import IO
 
 from polars.exceptions import PanicException
 
-from fitline.errors import FitlineError, printable
-from fitline.sources.records import BadRecordError
+from fitline.base.errors import FitlineError, printable
+from fitline.sources.text.records import BadRecordError
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")

@@ -6,10 +6,11 @@ from typing import Any
 
 import python_calamine
 
-from fitline.errors import FitlineError, listing, printable, quote, suggest
-from fitline.sources import layout, spelling
+from fitline.base.errors import FitlineError, listing, printable, quote, suggest
 from fitline.sources.batch import Locator, fold_name
-from fitline.sources.footer import Body
+from fitline.sources.cells import spelling
+from fitline.sources.layout import header
+from fitline.sources.layout.footer import Body
 from fitline.sources.memory import MemoryTable, as_text, from_objects
 from fitline.sources.options import ReadOptions
 from fitline.sources.streams import reading
@@ -27,10 +28,10 @@ def open_workbook(
         rows = sheet.to_python()[skip:]
 
     label = f"{label}, sheet {quote(name)}" if len(book.sheet_names) > 1 else label
-    sample = _as_cells(rows[: layout.SAMPLE_ROWS])
-    found = layout.find_layout(sample, options.header, hints, label)
-    tail = max(found.start, len(rows) - layout.SAMPLE_ROWS)
-    body = Body(sample[found.start :], complete=len(rows) <= layout.SAMPLE_ROWS)
+    sample = _as_cells(rows[: header.SAMPLE_ROWS])
+    found = header.find_layout(sample, options.header, hints, label)
+    tail = max(found.start, len(rows) - header.SAMPLE_ROWS)
+    body = Body(sample[found.start :], complete=len(rows) <= header.SAMPLE_ROWS)
     body.refuse_subtotals(label)
     end, end_notes = body.find_end(_as_cells(rows[tail:]), len(found.names))
     kept = [k for k in range(found.start, tail + end) if rows[k].count("") < len(rows[k])]
@@ -44,12 +45,12 @@ def open_workbook(
     table = MemoryTable(found.names, fetch, locator, options)
     table.notes, table.headed = (*notes, *found.notes, *end_notes), found.headed
     table.applicable = table.applicable | {"header", "sheet", "skip"}
-    texts = (cell for row in rows[found.start : layout.SAMPLE_ROWS] for cell in row)
+    texts = (cell for row in rows[found.start : header.SAMPLE_ROWS] for cell in row)
     table.decimal = spelling.decimal_shown(cell for cell in texts if isinstance(cell, str))
     return table
 
 
-def _as_cells(rows: list[list[Any]]) -> list[layout.Row]:
+def _as_cells(rows: list[list[Any]]) -> list[header.Row]:
     return [[as_text(cell).strip() for cell in row] for row in rows]
 
 
@@ -73,7 +74,7 @@ def _choose_sheet(
     for name, about in zip(names, book.sheets_metadata, strict=True):
         rows = _as_cells(
             book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                nrows=layout.SAMPLE_ROWS
+                nrows=header.SAMPLE_ROWS
             )
         )
         values = [sum(map(spelling.is_value, row)) for row in rows]

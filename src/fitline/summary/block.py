@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitline import limits
-from fitline.arrays import Floats, Integers
+from fitline.base import limits
+from fitline.base.arrays import Floats, Integers
 from fitline.summary.double import Double
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
+from fitline.base.arrays import Floats, Integers
 
 ALL_SLICES = 4  # a fifth would add nothing that two float64s can hold
 PANEL = 2**15  # numbers of a large matrix that are sliced at a time, so as to stay in the cache

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Integers
+from fitline.base.arrays import Integers
 from fitline.summary.block import Block, Dropped, NeedsScreeningError
 from fitline.summary.summary import Summary
 
@@ -32,7 +32,7 @@ def mix(keys: Any, bits: Any) -> Any:
 def row_keys(block: Block, seed: int) -> Integers:
     start = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
     if block.large:
-        from fitline.summary import compiled
+        from fitline.summary.kernels import compiled
 
         keys = compiled.row_keys(block, start)
     else:

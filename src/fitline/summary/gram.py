@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
+from fitline.base.arrays import Floats, Integers
 from fitline.summary.double import Double, inner, power_above
 
 

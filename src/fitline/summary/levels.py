@@ -11,9 +11,9 @@ from itertools import accumulate
 
 import numpy as np
 
-from fitline import limits
-from fitline.arrays import Integers
-from fitline.errors import FitlineError
+from fitline.base import limits
+from fitline.base.arrays import Integers
+from fitline.base.errors import FitlineError
 from fitline.summary.block import Block, Cell, renumber
 from fitline.summary.double import Double
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.base.arrays import Floats
 from fitline.summary.block import Cell
 from fitline.summary.double import Double
 from fitline.summary.gram import Gram

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline import limits
-from fitline.arrays import Floats, Integers, Mask
-from fitline.errors import FitlineError
+from fitline.base import limits
+from fitline.base.arrays import Floats, Integers, Mask
+from fitline.base.errors import FitlineError
 from fitline.summary.block import Block, Cell, Dropped
 from fitline.summary.double import Double
 from fitline.summary.gram import Gram
@@ -152,7 +152,7 @@ def _products(block: Block, codes: Integers, origin: Floats) -> Double:
             z[moved] = z[moved] - origin[:, moved].T[:, codes[rows]]
         left = z if block.weights is None else z * block.weights[rows].astype(float)
         if block.large or block.height * size**2 > COMPILE_FROM:
-            from fitline.summary.compiled import products_by
+            from fitline.summary.kernels.compiled import products_by
 
             products_by(codes[rows], left.hi, left.lo, z.hi, z.lo, out)
             continue

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.base.arrays import Floats
 from fitline.summary.block import Block, Dropped, NeedsScreeningError
 from fitline.summary.double import Double
 from fitline.summary.gram import Gram
+from fitline.summary.kernels.precision import multiply
+from fitline.summary.kernels.tiles import Census, Tiles
 from fitline.summary.levels import LevelSums
-from fitline.summary.precision import multiply
-from fitline.summary.tiles import Census, Tiles
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def _products(block: Block, levels: LevelSums) -> tuple[Gram, Census]:
         census = Census(0, 0.0, nothing, -nothing, block.dropped)
         return Gram(np.zeros(width), Double.zeros(width, width)), census
     if block.large and not block.lows:
-        from fitline.summary.compiled import CompiledTiles
+        from fitline.summary.kernels.compiled import CompiledTiles
 
         try:
             with np.errstate(all="ignore"):  # what overflows is refused before it is used

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from fitline.errors import FitlineError, printable, quote
-from fitline.sources.layout import RULE, Row
-from fitline.sources.spelling import decimal_shown, is_text, is_value
+from fitline.base.errors import FitlineError, printable, quote
+from fitline.sources.cells.spelling import decimal_shown, is_text, is_value
+from fitline.sources.layout.header import RULE, Row
 
 # These labels mark a total by themselves. The looser ones need the numbers to agree.
 TOTAL = re.compile(

@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-from fitline.arrays import Floats, Integers
+from fitline.base.arrays import Floats, Integers
 from fitline.summary.block import Block
 
 TILE = 256  # rows

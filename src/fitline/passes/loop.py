@@ -14,13 +14,13 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
-from fitline import progress
-from fitline.errors import FitlineError
+from fitline.base import progress
+from fitline.base.errors import FitlineError
 from fitline.sources.batch import Batch, CutInQuotesError, Meaning, Partition, Reach, Source, cores
+from fitline.sources.remarks import Remarks
 
 R = TypeVar("R")
 MOST_THREADS = 16
-MOST_NOTES = 20
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class Outcome(Generic[R]):
 
     result: R
     rows: int
-    notes: tuple[str, ...]
+    remarks: Remarks
 
     def __add__(self, other: Outcome[R]) -> Outcome[R]:
-        notes = tuple(dict.fromkeys(self.notes + other.notes))[:MOST_NOTES]
-        return Outcome(operator.add(self.result, other.result), self.rows + other.rows, notes)
+        result = operator.add(self.result, other.result)
+        return Outcome(result, self.rows + other.rows, self.remarks + other.remarks)
 
 
 def run(
@@ -47,9 +47,11 @@ def run(
     if client is None:
         return _add_up(each(task, source, meanings, reach), operator.add)
     try:
-        return _on_cluster(task, source.partitions(meanings, Reach.WORKERS), client)
+        outcome = _on_cluster(task, source.partitions(meanings, Reach.WORKERS), client)
     except CutInQuotesError:
-        return _on_cluster(task, source.partitions(meanings, Reach.WORKERS_WHOLE_FILES), client)
+        outcome = _on_cluster(task, source.partitions(meanings, Reach.WORKERS_WHOLE_FILES), client)
+    outcome.remarks.settled(meanings)
+    return outcome
 
 
 def each(
@@ -59,16 +61,17 @@ def each(
     reach: Reach = Reach.THREADS,
 ) -> Iterator[Outcome[R]]:
     """A task's result on each partition, in order, computed a few ahead on threads."""
-    rows = 0
+    rows, remarks = 0, Remarks()
     work = functools.partial(_work, task)
     for outcome in _map(work, source.partitions(meanings, reach)):
-        rows += outcome.rows
+        rows, remarks = rows + outcome.rows, remarks + outcome.remarks
         progress.report("rows", rows, source.expected_rows)
         yield outcome
+    remarks.settled(meanings)
 
 
 def _work(task: Callable[[Batch], R], partition: Partition) -> Outcome[R]:
-    outcomes = (Outcome(task(batch), batch.height, batch.notes) for batch in partition())
+    outcomes = (Outcome(task(batch), batch.height, Remarks.of(batch)) for batch in partition())
     return _add_up(outcomes, operator.add)
 
 
@@ -126,9 +129,9 @@ def _raise(error: Exception) -> Any:
 def _on_cluster(
     task: Callable[[Batch], R], partitions: Iterator[Partition], client: Any
 ) -> Outcome[R]:
-    from fitline import cluster
+    from fitline.passes import dask
 
-    graph = cluster.Graph(functools.partial(_work, task))
+    graph = dask.Graph(functools.partial(_work, task))
     root = _add_up(map(graph.leaf, _faults_last(partitions)), graph.sum)
     outcome: Outcome[R] = graph.compute(root, client)
     return outcome

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Integers
-from fitline.errors import count
-from fitline.sources import layout, records
+from fitline.base.arrays import Integers
+from fitline.base.errors import count
 from fitline.sources.batch import Batch, Locator, Meaning
-from fitline.sources.footer import Body
-from fitline.sources.records import NEWLINE, BadRecordError, Text, UnclosedQuoteError
-from fitline.sources.spelling import GAPS_IN_TEXT, PLAIN_NUMBER
+from fitline.sources.cells.spelling import GAPS_IN_TEXT, PLAIN_NUMBER
+from fitline.sources.layout import header
+from fitline.sources.layout.footer import Body
+from fitline.sources.text import records
+from fitline.sources.text.records import NEWLINE, BadRecordError, Text, UnclosedQuoteError
 
 HIDDEN_POINT = "\x01"
 
@@ -181,14 +182,14 @@ def _by_cells(
 ) -> tuple[pl.DataFrame, Integers, Integers]:
     rows, starts = [], []
     for row, start in zip(*records.split_cells(data, dialect.separator), strict=True):
-        if len(row) < dialect.named and row and layout.is_comment(row):
+        if len(row) < dialect.named and row and header.is_comment(row):
             continue
         if len(row) < dialect.named and not any(row):
             if dialect.named > 1:
                 continue
             row = [""]  # noqa: PLW2901
         if len(row) < dialect.named or any(row[dialect.named :]):
-            found = len(row) if len(row) < dialect.named else layout.extent(row)
+            found = len(row) if len(row) < dialect.named else header.extent(row)
             raise BadRecordError(
                 line + start,
                 f"there {'is' if found == 1 else 'are'} {count(found, 'cell')} where the table "

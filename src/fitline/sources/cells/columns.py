@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Floats
-from fitline.errors import quote
-from fitline.sources import spelling
+from fitline.base.arrays import Floats
+from fitline.base.errors import quote
 from fitline.sources.batch import BOOLEAN_LEVELS, Labels, Meaning, fold_level, level_name
-from fitline.sources.dates import read_dates, read_hours
+from fitline.sources.cells import spelling
+from fitline.sources.cells.dates import read_dates, read_hours
 
 Missing = Sequence[str] | None
 TYPED = r"^(-?[0-9]+\.[0-9]+)e0$"  # a number among text, as `memory.as_text` spells it

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline import limits
-from fitline.arrays import Integers
+from fitline.base import limits
+from fitline.base.arrays import Integers
 
 NEWLINE, RETURN, QUOTE, SPACE, TAB = b'\n\r" \t'
 ALIGNED = (" ", "  ")  # separators that stand for a run of at least so many spaces

@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from fitline import limits
-from fitline.arrays import Floats
+from fitline.base import limits
+from fitline.base.arrays import Floats
 from fitline.summary.block import Block, Dropped, NeedsScreeningError, is_moderate
 from fitline.summary.double import Double, inner
 from fitline.summary.gram import choose_origin

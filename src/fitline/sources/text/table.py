@@ -9,14 +9,15 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import IO
 
-from fitline.errors import FitlineError
-from fitline.sources import records, streams
+from fitline.base.errors import FitlineError
+from fitline.sources import streams
 from fitline.sources.batch import Batch, CutInQuotesError, Locator, Meaning, Reach
-from fitline.sources.delimited import Request, parse_block
-from fitline.sources.opening import Opening, Shape, find_shape
 from fitline.sources.options import ReadOptions
-from fitline.sources.records import BadRecordError, Text, UnclosedQuoteError
 from fitline.sources.table import Piece, Table, join
+from fitline.sources.text import records
+from fitline.sources.text.delimited import Request, parse_block
+from fitline.sources.text.opening import Opening, Shape, find_shape
+from fitline.sources.text.records import BadRecordError, Text, UnclosedQuoteError
 
 BLOCK_BYTES = 4 * 2**20
 HEAD_BYTES = 2**18

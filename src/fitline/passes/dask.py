@@ -7,8 +7,8 @@ import uuid
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from fitline import progress
-from fitline.errors import FitlineError, printable, quote
+from fitline.base import progress
+from fitline.base.errors import FitlineError, printable, quote
 from fitline.sources.batch import CutInQuotesError, Partition
 
 try:

@@ -7,11 +7,11 @@ for a sum of blocks if it holds for each, so every block can decide while it is 
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.base.arrays import Floats
 from fitline.summary.double import ALL_SLICES
 from fitline.summary.gram import Gram
+from fitline.summary.kernels.tiles import Census, Multiplier
 from fitline.summary.levels import LevelSums
-from fitline.summary.tiles import Census, Multiplier
 
 PLAIN_PREDICTORS, PLAIN_FIT = 1e-3, 1e-4  # the least λ of X, and of [X y], for plain products
 SLICED = {2: 1e-9, 3: 1e-13}  # the least λ that so many slices can bear

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from fitline.errors import FitlineError, printable
+from fitline.base.errors import FitlineError, printable
 
 PathLike = str | os.PathLike[str]
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from truth import assert_same_fit, coefficients, digits, exact_fit, mixed_table, sample
 
 import fitline
-from fitline.summary.tiles import Tiles
+from fitline.summary.kernels.tiles import Tiles
 
 seeds = st.integers(0, 2**32)
 
@@ -156,7 +156,7 @@ def test_numbers_whose_squares_underflow_are_refused():
 def test_the_timing_of_threads_changes_no_bit(monkeypatch):
     X, y = sample(8, n=600_000)
     first = fitline.fit_arrays(X, y).to_dict()
-    monkeypatch.setattr("fitline.passes.MOST_THREADS", 1)
+    monkeypatch.setattr("fitline.passes.loop.MOST_THREADS", 1)
     assert fitline.fit_arrays(X, y).to_dict() == first
 
 

@@ -4,14 +4,23 @@ import math
 
 import numpy as np
 
-from fitline import limits
-from fitline.arrays import Floats, Integers
+from fitline.base import limits
+from fitline.base.arrays import Floats, Integers
 from fitline.summary import double, folds
 from fitline.summary.block import Block, Dropped, NeedsScreeningError
 from fitline.summary.double import Double
 from fitline.summary.gram import choose_origin
-from fitline.summary.loading import TILE, Reader, buffer, fma, jit, jit_reordered, load, prefetch
-from fitline.summary.tiles import SAMPLE_ROWS, Census
+from fitline.summary.kernels.loading import (
+    TILE,
+    Reader,
+    buffer,
+    fma,
+    jit,
+    jit_reordered,
+    load,
+    prefetch,
+)
+from fitline.summary.kernels.tiles import SAMPLE_ROWS, Census
 
 BLAS_TILE = 1024
 BLAS_FROM = 150  # columns from which BLAS beats `_multiply`

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from fitline.errors import FitlineError, count, printable, quote
+from fitline.base.errors import FitlineError, count, printable, quote
 from fitline.sources.arrays import default_names
 from fitline.sources.batch import fold_name
-from fitline.sources.spelling import is_text, is_value
+from fitline.sources.cells.spelling import is_text, is_value
 
 Row = list[str]  # stripped cells
 ROW_NAMES = "(row names)"

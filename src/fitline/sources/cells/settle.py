@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline import limits
-from fitline.errors import FitlineError, printable, quote
-from fitline.sources import cells as cell_readers
-from fitline.sources import spelling
+from fitline.base import limits
+from fitline.base.errors import FitlineError, printable, quote
 from fitline.sources.batch import Meaning, fold_level
-from fitline.sources.cells import BadCellError
-from fitline.sources.dates import read_dates
-from fitline.sources.separator import SINGLE_COLUMN
+from fitline.sources.cells import columns as cell_readers
+from fitline.sources.cells import spelling
+from fitline.sources.cells.columns import BadCellError
+from fitline.sources.cells.dates import read_dates
 from fitline.sources.table import Table
+from fitline.sources.text.separator import SINGLE_COLUMN
 
 SAMPLE_ROWS = (1_000, 50_000, 2_000_000)
 MOST_SAMPLED = 8_000_000  # cells

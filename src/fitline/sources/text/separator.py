@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection
 
 from fitline.sources.batch import fold_name
-from fitline.sources.layout import Row
-from fitline.sources.records import ALIGNED, split_cells
-from fitline.sources.spelling import is_value
+from fitline.sources.cells.spelling import is_value
+from fitline.sources.layout.header import Row
+from fitline.sources.text.records import ALIGNED, split_cells
 
 SINGLE_COLUMN = "\x1f"  # a separator that no file holds
 

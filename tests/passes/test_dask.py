@@ -104,7 +104,7 @@ def test_the_command(cli, client, big):
 
 
 def test_an_unreachable_scheduler(cli, big, monkeypatch):
-    monkeypatch.setattr("fitline.cluster.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("fitline.passes.dask.CONNECT_SECONDS", 0.5)
     with socket.socket() as unused:  # bound, so that nobody else can be listening there
         unused.bind(("127.0.0.1", 0))
         run = cli("fit", big, "--scheduler", f"tcp://127.0.0.1:{unused.getsockname()[1]}")

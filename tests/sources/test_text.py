@@ -148,7 +148,7 @@ def test_refusals(write, text, words):
 
 def test_a_line_past_the_limit_is_refused(write, monkeypatch, small_blocks):
     small_blocks(1000)
-    monkeypatch.setattr("fitline.limits.LINE_BYTES", 5000)
+    monkeypatch.setattr("fitline.base.limits.LINE_BYTES", 5000)
     with pytest.raises(FitlineError, match=r"line 402: .* limit"):
         fitline.fit(write("x,y\n" + "1,2\n" * 400 + "3" * 20_000))
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fitline.sources import spelling
+from fitline.sources.cells import spelling
 
 ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}  # by length; these need no regex
 

@@ -7,13 +7,15 @@ from collections.abc import Callable, Collection, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from fitline import limits
-from fitline.errors import FitlineError, printable
-from fitline.sources import layout, records, spelling
-from fitline.sources.delimited import Dialect
-from fitline.sources.footer import Body, may_have_footer
+from fitline.base import limits
+from fitline.base.errors import FitlineError, printable
+from fitline.sources.cells import spelling
+from fitline.sources.layout import header
+from fitline.sources.layout.footer import Body, may_have_footer
 from fitline.sources.options import ReadOptions
-from fitline.sources.separator import choose_separator
+from fitline.sources.text import records
+from fitline.sources.text.delimited import Dialect
+from fitline.sources.text.separator import choose_separator
 
 LEAST_LINES = 30
 DECLARED_SEPARATOR = re.compile(rb'(?i)"?sep=([ -~\t])"?[,;\s]*')  # as Excel reads it
@@ -43,7 +45,7 @@ class Opening(NamedTuple):
 class Shape(NamedTuple):
     """What the opening lines show."""
 
-    layout: layout.Layout
+    layout: header.Layout
     dialect: Dialect
     decimal: str | None
     preamble: bytes  # all that comes before the data
@@ -73,9 +75,9 @@ def find_shape(
     data = opening.data if opening.whole else opening.data[: opening.data.rfind(b"\n") + 1]
     text = data.removeprefix(codecs.BOM_UTF8)
     skip, separator = _skip(text, options)
-    lines = text.split(b"\n", skip + layout.SAMPLE_ROWS)
-    complete = opening.whole and len(lines) <= skip + layout.SAMPLE_ROWS
-    del lines[skip + layout.SAMPLE_ROWS :]
+    lines = text.split(b"\n", skip + header.SAMPLE_ROWS)
+    complete = opening.whole and len(lines) <= skip + header.SAMPLE_ROWS
+    del lines[skip + header.SAMPLE_ROWS :]
     if skip >= len(lines):
         raise FitlineError(f"Nothing is left of {printable(label)} after line {skip}.")
     sample = to_utf8(b"\n".join(lines[skip:]), 1 + skip)
@@ -85,7 +87,7 @@ def find_shape(
     separator = separator or choose_separator(sample, hints)
     rows, starts = records.split_cells(sample, separator)
     r_style = separator not in ",;" or b'\n"' in sample
-    found = layout.find_layout(rows, options.header, hints, label, r_style)
+    found = header.find_layout(rows, options.header, hints, label, r_style)
     body = Body(rows[found.start :], complete)
     body.refuse_subtotals(label)
 
@@ -109,4 +111,4 @@ def _skip(text: bytes, options: ReadOptions) -> tuple[int, str | None]:
     comments = re.match(rb"(?:#.*\n)*+", text)
     leading = comments[0].count(b"\n") if comments else 0
     # So many would crowd the data out of the sample. The last of them may be a header.
-    return max(skip, leading - 1) if leading > layout.SAMPLE_ROWS // 2 else skip, options.separator
+    return max(skip, leading - 1) if leading > header.SAMPLE_ROWS // 2 else skip, options.separator

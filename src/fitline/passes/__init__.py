@@ -1,0 +1,1 @@
+"""The one loop over the rows, on threads or on Dask."""

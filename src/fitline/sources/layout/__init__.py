@@ -1,0 +1,1 @@
+"""Where a table starts and ends among the rows of a text or a sheet."""

@@ -1,0 +1,1 @@
+"""Delimited and space-aligned text, from bytes to raw columns."""
