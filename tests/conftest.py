@@ -2,8 +2,8 @@ import json
 from dataclasses import dataclass
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
-from typer.testing import CliRunner
 
 from fitline import FitlineError
 from fitline.cli.app import app
@@ -40,7 +40,7 @@ def cli():
         try:
             result = CliRunner().invoke(app, list(map(str, args)), stdin, catch_exceptions=False)
         except FitlineError as error:
-            return Run(False, "", str(error))
+            return Run(False, "", error.for_command)
         return Run(result.exit_code == 0, result.stdout, result.stderr, result.output)
 
     return run

@@ -59,10 +59,10 @@ def test_a_transformed_response(cli, write, tmp_path):
 
 def test_a_failed_prediction_leaves_the_old_output(cli, write, model, small_blocks):
     small_blocks(500)
-    output = write("old", "out.csv")
+    output = write(old := "prediction,extrapolated\n1,false\n", "out.csv")
     run = cli("predict", model, write("x,g\n" + "1,a\n" * 3000 + "oops,a\n"), "-o", output)
     assert "line 3002" in run.err
-    assert output.read_text() == "old"
+    assert output.read_text() == old
     assert not list(output.parent.glob(".*"))
 
 

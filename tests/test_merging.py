@@ -115,4 +115,4 @@ def test_the_order_of_terms_does_not_matter():
     formulas = "y ~ a + g + log(b) + h + w + a:g", "y ~ w + h + log(b) + A + g + A:g"
     merged = fitline.merge([fitline.fit(OLD, formulas[0]), fitline.fit(NEW, formulas[1])])
     assert_same_fit(merged, fitline.fit(TABLE, formulas[0]))
-    assert merged.fitted.evidence.range("b") == (TABLE["b"].min(), TABLE["b"].max())
+    assert merged._fit.sample.range("b") == (TABLE["b"].min(), TABLE["b"].max())

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from truth import EXAMPLES, mixed_table, sample
 
 import fitline
-from fitline.plots.canvas import as_png
+from fitline.output.plots.canvas import as_png
 
 EXAMPLE = EXAMPLES / "ex1data1.txt"
 RESIDUALS = {"fit", "coefficients", "residuals", "qq", "scale_location", "leverage"}

@@ -62,8 +62,8 @@ def test_the_file_does_not_grow_with_the_rows(tmp_path):
         (lambda text: "x,y\n1,2\n", "not a fitline model"),
         (lambda text: '{"weights": [1]}', "not a fitline model"),
         (lambda text: '{"a":' * 100_000, "not a fitline model"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer fitline"),
-        (lambda text: text.replace('"n": 60', '"n": 61'), "damaged or edited"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "newer fitline"),
+        (lambda text: text.replace('"level": 0.95', '"level": 0.9'), "damaged or edited"),
     ],
 )
 def test_bad_files(spoil, words, tmp_path):

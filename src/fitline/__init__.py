@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from fitline.model import GroupedModel, Model
     from fitline.solvers.exact import Exact
     from fitline.solvers.gradient_descent import GradientDescent
+    from fitline.solvers.nonnegative import NonNegative
     from fitline.solvers.penalised import ElasticNet, Lasso, Ridge
     from fitline.solvers.sgd import SGD
 
@@ -28,6 +29,7 @@ __all__ = [
     "GroupedModel",
     "Lasso",
     "Model",
+    "NonNegative",
     "Ridge",
     "fit",
     "fit_arrays",
@@ -43,6 +45,7 @@ _HOMES = {
     **dict.fromkeys(["ElasticNet", "Lasso", "Ridge"], "solvers.penalised"),
     "Exact": "solvers.exact",
     "GradientDescent": "solvers.gradient_descent",
+    "NonNegative": "solvers.nonnegative",
     "SGD": "solvers.sgd",
 }
 

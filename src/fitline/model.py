@@ -3,32 +3,33 @@
 from __future__ import annotations
 
 import functools
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 
-from fitline import display, fitting, group_results, grouping, merging, prediction, results, storage
-from fitline.base.arrays import Floats, join_columns
+from fitline.base.arrays import Floats, join_columns, plain
 from fitline.base.files import PathLike
-from fitline.design import binding
-from fitline.design.recipe import Recipe
-from fitline.fitted import Fitted
-from fitline.grouping import GroupFit
-from fitline.passes import loop
-from fitline.prediction import Request
-from fitline.residuals.diagnosis import diagnose
-from fitline.residuals.examine import Examination, Wanted, examine, row_table
-from fitline.sources.batch import Batch, Meaning, Source, level_name
+from fitline.design.arrays import predictor_matrix, reopen
+from fitline.design.recipe import Role
+from fitline.estimate.fit import Fit
+from fitline.estimate.groups import GroupedFit
+from fitline.fitting import merging
+from fitline.output import groups, results, text
+from fitline.questions import prediction, scoring
+from fitline.questions.diagnostics.diagnosis import diagnose
+from fitline.questions.diagnostics.examine import ResidualPass, ResidualSums, row_table
+from fitline.questions.prediction import Interval, Request
+from fitline.sources.batch import Source, level_name
 
 if TYPE_CHECKING:
     import polars as pl
     from matplotlib.figure import Figure
 
+F = TypeVar("F", Fit, GroupedFit)
 
-class BaseModel(ABC):
+
+class BaseModel(Generic[F]):
     """What single and grouped models share.
 
     Wherever a method takes `data`, that is anything `fit` accepts, and `reading` takes the
@@ -36,40 +37,41 @@ class BaseModel(ABC):
     an array X, or a tuple (X, y) where the response is needed.
     """
 
-    fitted: Fitted | GroupFit
-
-    @abstractmethod
-    def to_dict(self) -> dict[str, Any]:
-        """What `fitline fit --json` prints."""
-
-    @abstractmethod
-    def _predictor(self, request: Request) -> prediction.Predictor: ...
+    def __init__(self, fit: F) -> None:
+        self._fit: F = fit
 
     @property
     def formula(self) -> str:
-        return self._recipe.formula.text
+        return self._fit.recipe.formula.text
 
-    @property
-    def inputs(self) -> list[str]:
-        """The columns that a prediction needs."""
-        return self._recipe.formula.predictors
+    def _open(self, data: Any, roles: tuple[Role, ...], reading: Mapping[str, Any]) -> Source:
+        return reopen(self._fit.recipe.only(*roles), data, reading)
 
-    @property
-    def _recipe(self) -> Recipe:
-        return self.fitted.recipe
+    @overload
+    def predict(
+        self, data: Any, interval: None = None, *, original_units: bool = False, **reading: Any
+    ) -> Floats: ...
 
-    def _open(self, data: Any, names: Sequence[str], reading: dict[str, Any]) -> Source:
-        return binding.reopen(self._recipe, data, names, reading)
-
+    @overload
     def predict(
         self,
         data: Any,
-        interval: str | None = None,
+        interval: Interval,
         level: float | None = None,
         *,
         original_units: bool = False,
         **reading: Any,
-    ) -> Any:
+    ) -> pl.DataFrame: ...
+
+    def predict(
+        self,
+        data: Any,
+        interval: Interval | None = None,
+        level: float | None = None,
+        *,
+        original_units: bool = False,
+        **reading: Any,
+    ) -> Floats | pl.DataFrame:
         """An array with one prediction a row, NaN where a predictor is missing.
 
         With an `interval` ("confidence" or "prediction"), a Polars table of `prediction`,
@@ -79,209 +81,136 @@ class BaseModel(ABC):
         >>> fitline.fit({"x": [1, 2, 3], "y": [3, 5, 7]}).predict({"x": [10]})
         array([21.])
         """
-        parts = self.stream(data, Request(interval, level, original_units), reading)
+        fit, direct = self._fit, not (interval or level or original_units or reading)
+        if direct and isinstance(fit, Fit) and fit.recipe.is_plain and isinstance(data, np.ndarray):
+            values = prediction.predict_matrix(fit.estimate, predictor_matrix(fit.recipe, data))
+            if np.isfinite(values).all():  # or else the long way will tell gaps from faults
+                return values
+        request = Request(interval, level, original_units, marked=interval is not None)
+        parts = prediction.predict(fit, self._open(data, prediction.INPUTS, reading), request)
         columns = join_columns([part.result for part in parts])
         return _frame(columns) if interval else columns["prediction"]
 
-    def stream(
-        self, data: Any, request: Request, reading: dict[str, Any], keep: Sequence[str] = ()
-    ) -> Iterator[loop.Outcome[dict[str, Any]]]:
-        """Predictions a batch at a time, after the columns named in `keep`."""
-        recipe, predictor, inputs = self._recipe, self._predictor(request), self.inputs
-        request.units(recipe)
-        meanings = dict.fromkeys(keep, Meaning("text")) | {n: recipe.meanings[n] for n in inputs}
-
-        def task(batch: Batch) -> dict[str, Any]:
-            kept = {name: batch.columns[name] for name in keep}
-            return kept | prediction.predict_batch(recipe, predictor, request, inputs, batch)
-
-        return loop.each(task, self._open(data, list(meanings), reading), meanings)
-
-    def score(self, data: Any, **reading: Any) -> dict[str, Any]:
+    def score(self, data: Any, **reading: Any) -> scoring.Score:
         """`rmse`, `mae` and `r_squared` on other data.
 
         >>> import fitline
         >>> fitline.fit({"x": [1, 2], "y": [3, 5]}).score({"x": [3, 4], "y": [8, 9]})["mae"]
         0.5
         """
-        recipe = replace(self._recipe, weights=None)
-        meanings = {name: recipe.meanings[name] for name in (*self.inputs, *recipe.formula.columns)}
-        source = self._open(data, list(meanings), reading)
-        return prediction.score(recipe, self._predictor(Request()), source, meanings)
+        return scoring.score(self._fit, self._open(data, scoring.SCORED, reading))
 
-    def save(self, path: PathLike) -> None:
-        """Write the model as JSON, atomically. It holds the summary and no rows."""
-        storage.save(self.fitted, path)
-
-    def _more(self, data: Any, reading: dict[str, Any], by: str | None = None) -> binding.Binding:
-        recipe = merging.without_keys(self._recipe, by)
-        return binding.Binding(recipe, self._open(data, list(recipe.meanings), reading))
-
-
-class Model(BaseModel):
-    """A fitted linear model. It never changes, and it holds no rows."""
-
-    fitted: Fitted
-
-    def __init__(self, fitted: Fitted) -> None:
-        self.fitted = fitted
-
-    @property
-    def coefficients(self) -> dict[str, float | None]:
-        """By term, in order. An aliased term has None."""
-        fitted = self.fitted
-        values = zip(fitted.solution.coefficients.tolist(), fitted.left_out.tolist(), strict=True)
-        return dict(
-            zip(fitted.design.names, (None if out else v for v, out in values), strict=True)
-        )
-
-    @property
-    def cost_history(self) -> Floats | None:
-        """For descent, the cost after 0, 1, 2 … epochs."""
-        descent = self.fitted.solution.descent
-        return None if descent is None else descent.cost_history.copy()
-
-    def to_dict(self) -> dict[str, Any]:
-        return results.as_dict(self.fitted)
-
-    def __repr__(self) -> str:
-        return display.describe(self.to_dict())
-
-    def _repr_html_(self) -> str:
-        from fitline.report.page import notebook_table
-
-        return notebook_table(self.to_dict())
-
-    def _predictor(self, request: Request) -> prediction.Predictor:
-        if request.interval:
-            prediction.require_intervals(self.fitted)
-        return functools.partial(prediction.predict_rows, self.fitted, request)
-
-    def predict(
-        self, data: Any, interval: str | None = None, level: float | None = None, **options: Any
-    ) -> Any:
-        if (
-            self._recipe.is_plain
-            and isinstance(data, np.ndarray)
-            and not (interval or level or options)
-        ):
-            values = prediction.predict_matrix(
-                self.fitted, binding.predictor_matrix(self._recipe, data)
-            )
-            if np.isfinite(values).all():  # or else the long way will tell gaps from faults
-                return values
-        return super().predict(data, interval, level, **options)
-
-    predict.__doc__ = BaseModel.predict.__doc__
-
-    def update(self, data: Any, *, client: Any = None, **reading: Any) -> Model:
-        """A new model of the old rows and these, without the old rows.
+    def update(self, data: Any, *, client: Any = None, **reading: Any) -> Self:
+        """A new model of the old rows and these, without the old rows. New groups are added.
 
         >>> import fitline
         >>> fitline.fit({"x": [1], "y": [3]}).update({"x": [2], "y": [5]}).coefficients["x"]
         2.0
         """
-        old = self.fitted.evidence
-        more = fitting.gather(self._more(data, reading), len(old.folds), old.seed, client)
-        return Model(merging.merge([self.fitted], [more]))
+        return type(self)(merging.update(self._fit, data, reading, client))
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, atomically. It holds the summary and no rows."""
+        from fitline.storage.file import save
+
+        save(self._fit, path)
+
+
+class Model(BaseModel[Fit]):
+    """A fitted linear model. It never changes, and it holds no rows."""
+
+    @property
+    def coefficients(self) -> dict[str, float | None]:
+        """By term, in order. An aliased term has None."""
+        return dict(zip(self._fit.design.names, plain(self._fit.estimate.reported), strict=True))
+
+    @property
+    def cost_history(self) -> Floats | None:
+        """For descent, the cost after 0, 1, 2 … epochs."""
+        descent = self._fit.solution.descent
+        return None if descent is None else descent.cost_history.copy()
+
+    def to_dict(self) -> results.FitResult:
+        """What `fitline fit --json` prints."""
+        return results.as_dict(self._fit)
+
+    def __repr__(self) -> str:
+        return text.describe(self.to_dict())
+
+    def _repr_html_(self) -> str:
+        from fitline.output.report.page import notebook_table
+
+        return notebook_table(self.to_dict())
 
     def _examine(
-        self, data: Any, wanted: Wanted, reading: dict[str, Any], client: Any = None
-    ) -> Examination:
-        source = self._open(data, list(self._recipe.meanings), reading)
-        return examine(self.fitted, wanted, source, client)
+        self, data: Any, wanted: ResidualPass, reading: Mapping[str, Any], client: Any = None
+    ) -> ResidualSums:
+        return wanted.run(self._fit, reopen(self._fit.recipe, data, reading, client), client)
 
     def diagnose(self, data: Any, *, client: Any = None, **reading: Any) -> Diagnosis:
         """Residual tests, VIF, the most influential rows, and findings, on the fitted rows."""
-        examination = self._examine(data, Wanted(checks=True), reading, client)
-        return Diagnosis(results.strict(diagnose(self.fitted, examination)))
+        sums = self._examine(data, ResidualPass(checks=True), reading, client)
+        return Diagnosis(diagnose(self._fit, sums))
 
     def residuals(self, data: Any, **reading: Any) -> pl.DataFrame:
         """Each fitted row's residual, leverage, studentized residual and Cook's distance."""
-        return _frame(
-            row_table(self.fitted, self._open(data, list(self._recipe.meanings), reading))
-        )
+        return _frame(row_table(self._fit, reopen(self._fit.recipe, data, reading)))
 
     def plot(self, data: Any = None, **reading: Any) -> dict[str, Figure]:
         """Matplotlib figures by name. Without `data`, only those that need no rows."""
-        from fitline.plots.gallery import draw
+        from fitline.output.plots.gallery import draw
 
-        wanted = Wanted(points=True)
-        return dict(
-            draw(self.fitted, None if data is None else self._examine(data, wanted, reading))
-        )
+        sums = None if data is None else self._examine(data, ResidualPass(points=True), reading)
+        return dict(draw(self._fit, sums))
 
     def report(self, data: Any, path: PathLike, **reading: Any) -> None:
         """Write one self-contained HTML page on the fit, given the rows that it was fitted to."""
-        from fitline.report.page import write_report
+        from fitline.output.report.page import write_report
 
-        write_report(
-            self.fitted, self._examine(data, Wanted(checks=True, points=True), reading), path
-        )
+        sums = self._examine(data, ResidualPass(checks=True, points=True), reading)
+        write_report(self._fit, sums, path)
 
 
 class Diagnosis(dict[str, Any]):
     """The keys that `--diagnostics` adds to the JSON. It prints as the command's tables."""
 
     def __repr__(self) -> str:
-        return display.describe_diagnostics(self)
+        return text.describe_diagnostics(self)
 
 
-class GroupedModel(BaseModel, Mapping[Any, Model]):
+class GroupedModel(BaseModel[GroupedFit], Mapping[groups.Key, Model]):
     """A model for each group, by the group's name."""
-
-    fitted: GroupFit
-
-    def __init__(self, fitted: GroupFit) -> None:
-        self.fitted = fitted
-
-    @property
-    def inputs(self) -> list[str]:
-        return list(dict.fromkeys([*super().inputs, self.fitted.by]))
 
     @functools.cached_property
     def table(self) -> pl.DataFrame:
         """Every group's coefficients, with errors, tests and intervals: a row a term."""
-        return group_results.tidy_table(self.fitted)
+        return groups.tidy_table(self._fit)
 
-    def __getitem__(self, key: Any) -> Model:
-        name = (
-            str(key).upper()
-            if isinstance(key, bool | np.bool_)
-            else key
-            if isinstance(key, str)
-            else level_name(key)
-        )
-        return Model(self.fitted.member(self.fitted.index[name]))
+    def __getitem__(self, key: object) -> Model:
+        name = key if isinstance(key, str) else level_name(key)
+        if isinstance(key, bool | np.bool_):
+            name = str(key).upper()
+        return Model(self._fit.member(self._fit.index[name]))
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter(group_results.typed_keys(list(self.fitted.index)))
+    def __iter__(self) -> Iterator[groups.Key]:
+        return iter(groups.typed_keys(list(self._fit.index)))
 
     def __len__(self) -> int:
-        return len(self.fitted.index)
+        return len(self._fit.index)
 
-    def to_dict(self) -> dict[str, Any]:
-        return group_results.as_dict(self.fitted)
+    def to_dict(self) -> groups.GroupsResult:
+        """What `fitline fit --by ... --json` prints."""
+        return groups.as_dict(self._fit)
 
     def __repr__(self) -> str:
-        return display.describe_groups(self.to_dict())
+        return text.describe_groups(self.to_dict())
 
     def _repr_html_(self) -> str:
         return self.table._repr_html_()
 
-    def _predictor(self, request: Request) -> prediction.Predictor:
-        return functools.partial(group_results.predict_rows, self.fitted, request)
 
-    def update(self, data: Any, *, client: Any = None, **reading: Any) -> GroupedModel:
-        """New models of the old rows and these. New groups are added."""
-        by = self.fitted.by
-        groups, notes = grouping.gather_groups(self._more(data, reading, by), by, client)
-        more = replace(self.fitted, groups=groups, notes=notes)
-        return GroupedModel(merging.merge_groups([self.fitted, more]))
-
-
-def wrap(fitted: Fitted | GroupFit) -> Model | GroupedModel:
-    return Model(fitted) if isinstance(fitted, Fitted) else GroupedModel(fitted)
+def wrap(fit: Fit | GroupedFit) -> Model | GroupedModel:
+    return Model(fit) if isinstance(fit, Fit) else GroupedModel(fit)
 
 
 def _frame(columns: dict[str, Any]) -> pl.DataFrame:

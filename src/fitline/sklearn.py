@@ -2,33 +2,34 @@
 
 from __future__ import annotations
 
+import dataclasses
 import warnings
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from fitline import fitting, merging, targets
-from fitline.api import bind_arrays
 from fitline.base import limits
 from fitline.base.errors import FitlineError
-from fitline.fitted import Evidence, Fitted
+from fitline.design.arrays import bind_arrays
+from fitline.estimate.fit import Fit
+from fitline.estimate.targets import MultipleFit, members, shared_coefficients
+from fitline.fitting.run import run
+from fitline.fitting.spec import Spec
 from fitline.model import Model
+from fitline.solvers.contract import Solver
 from fitline.solvers.exact import Exact
 from fitline.solvers.nonnegative import NonNegative
-from fitline.solvers.sgd import SGD
-from fitline.solvers.solution import Solver
 
 FLOATS = [np.float64, np.float32]
 WIDE_FROM = 1_000  # columns from which sparse data, or data with fewer rows, skips the summary
 
 
-class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
+class LinearRegression(linear_model.LinearRegression):
     """Ordinary least squares, in place of `sklearn.linear_model.LinearRegression`.
 
     `solver` takes any fitline solver. `model_` is the `fitline.Model` (a list of them for a
@@ -62,13 +63,31 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.positive = positive
         self.solver = solver
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params: dict[str, Any] = super().get_params(deep)
+        if deep and isinstance(self.solver, Solver):
+            params |= {f"solver__{name}": value for name, value in self.solver.options().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """A solver never changes, so `solver__alpha` and the like give the estimator a new one."""
+        nested = [name for name in params if name.startswith("solver__")]
+        options = {name.removeprefix("solver__"): params.pop(name) for name in nested}
+        super().set_params(**params)
+        if options:
+            solver = self.solver or Exact()
+            if unknown := options.keys() - solver.options():
+                raise FitlineError(f"The solver {solver} has no parameter {min(unknown)}.")
+            self.solver = dataclasses.replace(solver, **options)
+        return self
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(X, y, sample_weight, earlier=None, partial=False)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The result is that of one `fit` on all the rows so far, but for drawn folds."""
-        if isinstance(self.solver, SGD):
-            raise FitlineError("partial_fit keeps a summary, and stochastic descent needs rows.")
+        if (solver := self._spec().solver).needs_rows:
+            raise FitlineError(f"partial_fit keeps a summary, and {solver.title} needs the rows.")
         earlier = self._summarised() if hasattr(self, "coef_") else None
         return self._fit(X, y, sample_weight, earlier, partial=True)
 
@@ -81,54 +100,54 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
             if np.isfinite(values).all():  # or else validation will say what is wrong
                 return values
         check_is_fitted(self, "coef_")
-        X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"], reset=False)
+        X = validate_data(self, _unmasked(X), accept_sparse=["csr", "csc", "coo"], reset=False)
         return X @ self.coef_.T + self.intercept_
 
     @property
-    def model_(self) -> Any:
+    def model_(self) -> Model | list[Model]:
+        models = [Model(fit) for fit in members(self._summarised())]
+        return models if self.coef_.ndim == 2 else models[0]
+
+    @property
+    def rank_(self) -> int:
+        """Of X, once it has been centred for any intercept."""
+        problem = self._summarised().problem
+        return int(problem.exact.rank) - int(problem.moments.intercept)
+
+    def _summarised(self) -> Fit | MultipleFit:
         check_is_fitted(self, "coef_")
-        evidence = self._summarised()
-        fits = self._fits or [fitting.solve(one, Exact(), 0.95) for one in targets.split(evidence)]
-        return [Model(fit) for fit in fits] if self.coef_.ndim == 2 else Model(fits[0])
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = not self.positive
-        return tags
-
-    def _summarised(self) -> Evidence:
-        if self._evidence is None:
+        if self._result is None:
             raise AttributeError(
-                "This fit had too many columns to be summarised, so it has no model_, and "
-                "partial_fit cannot add to it."
+                "This fit had too many columns to be summarised, so it has no model_ or rank_, "
+                "and partial_fit cannot add to it."
             )
-        return self._evidence
+        return self._result
 
-    def _plan(self) -> fitting.Plan:
-        if not all(
-            isinstance(flag, bool | np.bool_) for flag in (self.fit_intercept, self.positive)
-        ):
+    def _spec(self) -> Spec:
+        if not all(isinstance(f, bool | np.bool_) for f in (self.fit_intercept, self.positive)):
             raise FitlineError("fit_intercept and positive must each be True or False.")
-        if self.positive and self.solver not in (None, Exact()):
+        if self.positive and self.solver not in (None, Exact(), NonNegative()):
             raise FitlineError("positive=True works with the exact solver only.")
-        return fitting.Plan(NonNegative() if self.positive else self.solver or Exact())
+        return Spec.of(solver=NonNegative() if self.positive else self.solver)
 
-    def _fit(self, X: Any, y: Any, weights: Any, earlier: Evidence | None, partial: bool) -> Self:
-        plan = self._plan()
-        X, y = self._validated(X, y, reset=earlier is None)
+    def _fit(
+        self, X: Any, y: Any, weights: Any, earlier: Fit | MultipleFit | None, partial: bool
+    ) -> Self:
+        spec = self._spec()
+        X, y = self._validated(_unmasked(X), _unmasked(y), reset=earlier is None)
         if earlier is not None and weights is not None and not np.any(weights):
             return self
         if weights is not None:
-            weights = _check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
+            weights = _check_sample_weight(
+                _unmasked(weights), X, dtype=np.float64, ensure_non_negative=True
+            )
         (n, p), Y = X.shape, y.reshape(len(y), -1)
         wide = p > limits.DESIGN_COLUMNS or (p > WIDE_FROM and (n < p or sparse.issparse(X)))
-        self._fits: list[Fitted] = []
+        result: Fit | MultipleFit | None = None
         if wide and not partial and self.solver in (None, Exact()):
-            from fitline.solvers.wide import solve_wide
+            from fitline.solvers.algebra.wide import solve_wide
 
-            assert_all_finite(X, input_name="X")
-            assert_all_finite(y, input_name="y")
-            self._evidence: Evidence | None = None
+            _require_finite(X, Y)
             slopes, intercepts = solve_wide(
                 X, Y, weights, intercept=self.fit_intercept, positive=self.positive
             )
@@ -138,11 +157,13 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
                 f"{p:,}."
             )
         else:
-            slopes, intercepts = self._fit_summary(X, Y, weights, earlier, plan)
-        slopes, intercepts = slopes.astype(X.dtype), intercepts.astype(X.dtype)
-        self.coef_, self.intercept_ = (
-            (slopes, intercepts) if y.ndim == 2 else (slopes[0], intercepts[0])
-        )
+            result = self._run(X, Y, weights, spec, earlier)
+            coefficients = shared_coefficients(result)
+            slopes, intercepts = coefficients[:, int(self.fit_intercept) :], coefficients[:, 0]
+        self._result = result
+        self.coef_, self.intercept_ = slopes.astype(X.dtype), intercepts.astype(X.dtype)
+        if y.ndim == 1:
+            self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
         if not self.fit_intercept:
             self.intercept_ = 0.0
         return self
@@ -163,41 +184,36 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
             )
         return X, y
 
-    def _fit_summary(
-        self, X: Any, Y: Any, weights: Any, earlier: Evidence | None, plan: fitting.Plan
-    ) -> tuple[Any, Any]:
+    def _run(
+        self, X: Any, Y: Any, weights: Any, spec: Spec, earlier: Fit | MultipleFit | None
+    ) -> Fit | MultipleFit:
         responses = {"y": Y} if Y.shape[1] == 1 else {f"y{k}": y for k, y in enumerate(Y.T, 1)}
         names = getattr(self, "feature_names_in_", None)
-        binding = bind_arrays(X, responses, weights, names, self.fit_intercept)
+        binding = bind_arrays(X, responses, names, self.fit_intercept, weights)
+        if earlier is not None:
+            before = earlier.sample.recipe.formula, len(earlier.sample.folds)
+            if before != (binding.recipe.formula, spec.folds):
+                raise FitlineError("The targets or the parameters differ from the earlier call's.")
         try:
-            evidence = fitting.gather(binding, plan.folds)
-            if evidence.summary.dropped.missing:
+            rows_so_far = None if earlier is None else earlier.sample
+            result = cast(Fit | MultipleFit, run(binding, spec, rows_so_far).fit)
+            if result.sample.summary.dropped.missing:
                 raise FitlineError("The input contains NaN.")
         except FitlineError:
-            assert_all_finite(X, input_name="X")
-            assert_all_finite(Y, input_name="y")
+            _require_finite(X, Y)
             raise
-        if earlier is not None:
-            if (
-                earlier.recipe.formula != evidence.recipe.formula
-                or len(earlier.folds) != plan.folds
-            ):
-                raise FitlineError("The targets or the parameters differ from the earlier call's.")
-            evidence = merging.join([earlier, evidence] if weights is None else [evidence, earlier])
-        fitting.require_rows(evidence.summary.n, evidence.summary.dropped, binding.recipe)
+        if not (spec.solver.vectorised or spec.solver.needs_rows):  # SGD is not meant to converge
+            for solution in (fit.solution for fit in members(result)):
+                if solution.descent and not solution.descent.converged:
+                    warnings.warn(solution.notes[0], ConvergenceWarning, stacklevel=4)
+        return result
 
-        if isinstance(plan.solver, Exact):
-            coefficients = targets.shortest_coefficients(evidence)
-        else:
-            self._fits = [
-                fitting.solve(one, plan.solver, 0.95, binding.source)
-                for one in targets.split(evidence)
-            ]
-            coefficients = np.array([fit.solution.coefficients for fit in self._fits])
-            for fit in self._fits:
-                if fit.solution.descent and fit.solution.notes and not isinstance(plan.solver, SGD):
-                    warnings.warn(fit.solution.notes[0], ConvergenceWarning, stacklevel=4)
-        self._evidence = replace(evidence)  # without the solve that it has cached
-        first = int(self.fit_intercept)
-        self.rank_ = int(evidence.problem.exact.rank) - first
-        return coefficients[:, first:], coefficients[:, 0] * first
+
+def _unmasked(values: Any) -> Any:
+    """A masked value is a gap, which scikit-learn's validation would pass as a number."""
+    return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
+
+
+def _require_finite(X: Any, Y: Any) -> None:
+    assert_all_finite(X, input_name="X")
+    assert_all_finite(Y, input_name="y")

@@ -12,7 +12,7 @@ import polars as pl
 
 import fitline
 from fitline.solvers.nonnegative import NonNegative
-from fitline.storage import VERSION
+from fitline.storage.file import VERSION
 
 FORMULA = "log(y) ~ poly(a, 2) * g + day"
 KINDS = {

@@ -195,8 +195,8 @@ def test_what_shows_only_late_in_a_file(write, small_blocks, early, late, value)
     small_blocks(2000)
     path = write(("t;x;y\n" + f"{early}\n" * 3000 + late).encode("cp1252"))
     model = fitline.fit(path, "y ~ x + t")
-    assert model.fitted.evidence.range("x")[1] == value
-    assert model.fitted.design.levels["t"] == ["a", late.split(";")[0]]
+    assert model._fit.sample.range("x")[1] == value
+    assert model._fit.design.levels["t"] == ["a", late.split(";")[0]]
 
 
 notes = st.text('ab,;"\n\r é', max_size=8)

@@ -129,7 +129,7 @@ def test_gaps_and_zero_weights_in_any_layout(kernel, view, p):
     assert result["aic"] == pytest.approx(aic, rel=1e-11)
     assert (result["n"], result["n_missing"], result["n_zero_weight"]) == (n, 431, 3000 - n - 431)
     assert "429 in 'x2'" in result["notes"][0]
-    assert model.fitted.evidence.range("x1") == (X[used, 0].min(), X[used, 0].max())
+    assert model._fit.sample.range("x1") == (X[used, 0].min(), X[used, 0].max())
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Names for the kinds of NumPy array that pass between modules, and tables of them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -15,3 +16,23 @@ def join_columns(parts: Sequence[Mapping[str, Floats]]) -> dict[str, Floats]:
     """Tables of the same columns, one below the other."""
     names = parts[0] if parts else ()
     return {name: np.concatenate([part[name] for part in parts]) for name in names}
+
+
+def plain(value: Any) -> Any:
+    """Python's own lists and numbers, with None for what is not finite, as JSON needs them."""
+    if isinstance(value, np.ndarray) and value.ndim and np.isfinite(value).all():
+        return value.tolist()
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value
+
+
+def positive(values: Any) -> Floats:
+    """NaN in place of what is not above zero, so that what depends on it is undefined."""
+    return np.where(np.asarray(values) > 0, values, np.nan)

@@ -8,9 +8,45 @@ from collections.abc import Iterable, Sequence
 # Control characters, and the marks that reverse the direction of the text after them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
+# An option with any value after it. Quoted text is matched only so that it is passed over.
+_OPTION = re.compile(
+    r"`[^`]*`|(?<!\w)'[^']*'|(?<![^\s(])(-f|--[a-z][a-z0-9-]*)(?!\S*[/\\]|\.\w)"
+    r"(?: ('[^']*'|-?[0-9]+(?:\.[0-9]+)?|(?:dmy|mdy|hc[0-3])\b|[.,](?=[\s.,]|$)))?"
+)
+_IN_PYTHON = {
+    "-f": "formula=",
+    "--by": "fit_groups(by=...)",
+    "--diagnostics": "diagnostics=True",
+    "--header": "header=True",
+    "--no-header": "header=False",
+    "--scheduler": "client=",
+}
+
 
 class FitlineError(ValueError):
-    """Bad input, a bad option, or a fit that cannot be made. The message says what to do."""
+    """Bad input, a bad option, or a fit that cannot be made. The message says what to do.
+
+    Messages are written with the command's options. Python's users read them as keywords.
+
+    >>> print(FitlineError("Give --dates dmy, or --no-header."))
+    Give dates='dmy', or header=False.
+    """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(_OPTION.sub(_as_keyword, message))
+        self.for_command = message
+
+
+def _as_keyword(match: re.Match[str]) -> str:
+    option, value = match.groups()
+    if option is None:
+        return match[0]
+    keyword = _IN_PYTHON.get(option, option.removeprefix("--").replace("-", "_") + "=")
+    if value is None:
+        return keyword
+    if value.startswith("'") or (value[-1].isdigit() and not value.startswith("hc")):
+        return keyword + value
+    return f"{keyword}'{value}'"
 
 
 def printable(text: str) -> str:

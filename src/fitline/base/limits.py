@@ -9,6 +9,7 @@ GROUP_PRODUCTS = 50_000_000  # groups times the square of the number of columns
 EPOCHS = 10_000_000
 SGD_COLUMNS = 1_000
 FOLDS = 1_000
+FOLD_PRODUCTS = 200_000_000  # folds times the square of the number of columns
 
 # Weighted squares of such numbers, and their rounding errors, stay within float64's range.
 LARGEST_VALUE = 1e100

@@ -1,89 +1,66 @@
 """What each command does. `options` holds just those that were given, and the flags."""
 
 import contextlib
-import dataclasses
 import json
 import os
 import sys
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fitline import api, display, fitting, grouping
+from fitline import api
+from fitline.base import files
 from fitline.base.errors import FitlineError, printable
+from fitline.cli.outputs import require_safe
 from fitline.cli.solvers import choose_solver
 from fitline.cli.terminal import end_progress
-from fitline.design.binding import bind
-from fitline.model import BaseModel, GroupedModel, Model
-from fitline.residuals.examine import Wanted
-from fitline.solvers.penalised import ElasticNet
-from fitline.solvers.sgd import SGD
-from fitline.sources.options import ReadOptions
+from fitline.estimate.fit import Fit
+from fitline.fitting import merging
+from fitline.fitting.run import run
+from fitline.fitting.spec import OPTIONS, READING, Spec
+from fitline.model import GroupedModel, Model, wrap
+from fitline.output import text
 
 Options = dict[str, Any]
 
 
 def fit(options: Options) -> None:
-    solver, by = choose_solver(options), options.get("by")
-    if "level" in options and isinstance(solver, SGD | ElasticNet):
-        raise FitlineError(f"--level has no effect on {solver.title}, which gives no intervals.")
-    wanted = Wanted(
-        options.get("se", "classical"),
-        options.get("cluster"),
-        checks=options["diagnostics"] or "report" in options,
-        points="plots" in options or "report" in options,
+    asked = {name: options[name] for name in (*OPTIONS, *READING) if name in options}
+    asked["diagnostics"] |= "report" in options
+    spec = Spec.of(
+        **asked,
+        solver=choose_solver(options),
+        pictures="plots" in options or "report" in options,
+        client=options.get("scheduler"),  # so that it is refused before connecting
     )
-    plan = fitting.Plan(
-        solver, wanted, options.get("level", 0.95), options.get("cv"), options.get("seed")
-    )
-    if by is not None:
-        grouping.require_groupable(plan)
-    _check_outputs(
-        [options[name] for name in ("save", "report") if name in options], options["data"]
-    )
+    kinds = {"save": files.MODEL, "report": files.PAGE}
+    require_safe([(options[n], kind) for n, kind in kinds.items() if n in options], options["data"])
     if "plots" in options and options["plots"].exists() and not options["plots"].is_dir():
         raise FitlineError(
             f"--plots needs a folder, but {printable(str(options['plots']))} is a file."
         )
-    if "scheduler" in options:
-        dataclasses.replace(plan, client=options["scheduler"])  # refuse before connecting
 
     with _client(options) as client:
-        plan, keys = dataclasses.replace(plan, client=client), [by, wanted.cluster]
-        binding = bind(
-            _data(options),
-            options.get("formula"),
-            ReadOptions.of(_reading(options)),
-            options.get("weights"),
-            [key for key in keys if key is not None],
-            spool=plan.rereads,
-        )
-        if by is not None:
-            _finish(GroupedModel(grouping.fit_groups(binding, by, plan)), options, "save")
-            return
-        fitted, examination = fitting.fit(binding, plan)
-    if examination is not None and wanted.points:
+        result, residuals = run(_data(options), replace(spec, client=client))
+    if isinstance(result, Fit) and residuals is not None and spec.pictures:
         from fitline.cli.pictures import write_pictures
 
-        write_pictures(fitted, examination, options.get("plots"), options.get("report"))
-    if not options["diagnostics"]:
-        fitted = dataclasses.replace(fitted, diagnostics=None)
-    _finish(Model(fitted), options, "save")
+        write_pictures(result, residuals, options.get("plots"), options.get("report"))
+        result = result if options["diagnostics"] else replace(result, diagnostics=None)
+    _finish(wrap(result), options, options.get("save"))  # type: ignore[arg-type]
 
 
 def predict(options: Options) -> None:
     from fitline.cli.predictions import write_predictions
 
-    if "output" in options:
-        _check_outputs([options["output"]], [options["model"], *options.get("data", ())])
-    write_predictions(api.load(options["model"]), _data(options), _reading(options), options)
+    outputs = [(options["output"], files.PREDICTIONS)] if "output" in options else []
+    require_safe(outputs, [options["model"], *options.get("data", ())])
+    write_predictions(api.load(options["model"])._fit, _data(options), _reading(options), options)
 
 
 def score(options: Options) -> None:
     result = api.load(options["model"]).score(_data(options), **_reading(options))
-    _print(
-        json.dumps(result, allow_nan=False) if options["json"] else display.describe_score(result)
-    )
+    _print(json.dumps(result, allow_nan=False) if options["json"] else text.describe_score(result))
 
 
 def show(options: Options) -> None:
@@ -91,31 +68,47 @@ def show(options: Options) -> None:
 
 
 def update(options: Options) -> None:
-    _check_outputs([options["output"]], options["data"])
-    model = api.load(options["model"])
-    with _client(options) as client:
-        _finish(model.update(_data(options), client=client, **_reading(options)), options, "output")
+    output = options["output"]
+    require_safe([(output, files.MODEL)], options["data"])
+    with files.locked(output), _client(options) as client:
+        old = api.load(options["model"])._fit
+        new = merging.update(old, _data(options), _reading(options), client, options["again"])
+        _finish(wrap(new), options, output)
 
 
 def merge(options: Options) -> None:
-    paths = options["models"]
+    paths, output = options.get("models", ()), options["output"]
     if len(paths) < 2:
         raise FitlineError("merge needs two models or more.")
-    if len({path.resolve() for path in paths}) < len(paths):
+    if len(set(map(os.path.realpath, paths))) < len(paths):
         raise FitlineError("A model is given twice, so its rows would count twice.")
-    _finish(api.merge(map(api.load, paths)), options, "output")
+    require_safe([(output, files.MODEL)], [])
+    with files.locked(output):
+        models: list[Any] = [api.load(path) for path in paths]
+        _finish(api.merge(models), options, output)
 
 
-def _finish(model: BaseModel, options: Options, destination: str = "") -> None:
-    text = json.dumps(model.to_dict(), allow_nan=False) if options["json"] else repr(model)
-    if destination in options:
-        model.save(options[destination])
-    _print(text)
+def _finish(model: Model | GroupedModel, options: Options, path: Path | None = None) -> None:
+    """Print, and only then put the file in its place: a command that fails has not saved."""
+    shown = json.dumps(model.to_dict(), allow_nan=False) if options["json"] else repr(model)
+    if path is None:
+        _print(shown)
+        return
+    from fitline.storage.file import encode
+
+    with files.replacing(path, files.MODEL) as file:
+        file.write(encode(model._fit))
+        file.flush()
+        _print(shown)
 
 
-def _print(text: str) -> None:
+def _print(shown: str) -> None:
     end_progress()
-    print(text, flush=True)
+    with files.writing("standard output"):
+        try:
+            print(shown, flush=True)
+        except BrokenPipeError:  # the reader, such as head, has all that it wanted
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _data(options: Options) -> list[Any]:
@@ -128,7 +121,7 @@ def _data(options: Options) -> list[Any]:
 
 
 def _reading(options: Options) -> Options:
-    return {f.name: options[f.name] for f in dataclasses.fields(ReadOptions) if f.name in options}
+    return {name: options[name] for name in READING if name in options}
 
 
 def _client(options: Options) -> contextlib.AbstractContextManager[Any]:
@@ -137,24 +130,3 @@ def _client(options: Options) -> contextlib.AbstractContextManager[Any]:
     from fitline.passes.dask import connect
 
     return connect(options["scheduler"])
-
-
-def _check_outputs(outputs: Sequence[Path], inputs: Sequence[str | Path]) -> None:
-    """Refuse, before the work, an output that would be lost or would destroy an input."""
-    from fitline.sources.source import files_of
-
-    taken = {
-        os.path.realpath(file)
-        for name in inputs
-        if name not in ("-", "")
-        for file in files_of(Path(name))
-    }
-    for output in outputs:
-        name = printable(str(output))
-        if os.path.realpath(output) in taken and not output.is_char_device():
-            raise FitlineError(
-                f"{name} is also an input or another output, and would be overwritten."
-            )
-        if not os.path.isdir(output.parent) or os.path.isdir(output):  # noqa: PTH112
-            raise FitlineError(f"Cannot write {name}: it must be a file in a folder that exists.")
-        taken.add(os.path.realpath(output))

@@ -4,17 +4,15 @@ import sys
 from pathlib import Path
 
 from fitline.base.errors import FitlineError, count, printable
-from fitline.base.files import replacing
+from fitline.base.files import PICTURE, replacing
 from fitline.cli.terminal import end_progress
-from fitline.fitted import Fitted
-from fitline.plots.canvas import as_png
-from fitline.plots.gallery import draw
-from fitline.residuals.examine import Examination
+from fitline.estimate.fit import Fit
+from fitline.output.plots.canvas import as_png
+from fitline.output.plots.gallery import draw
+from fitline.questions.diagnostics.examine import ResidualSums
 
 
-def write_pictures(
-    fitted: Fitted, examination: Examination, folder: Path | None, page: Path | None
-) -> None:
+def write_pictures(fit: Fit, sums: ResidualSums, folder: Path | None, page: Path | None) -> None:
     end_progress()
     if folder is not None:
         try:
@@ -22,16 +20,17 @@ def write_pictures(
         except OSError as error:
             raise FitlineError(f"Cannot make {printable(str(folder))}: {error.strerror}.") from None
         drawn = 0
-        for name, figure in draw(fitted, examination):
-            with replacing(folder / f"{name}.png") as file:
-                drawn += bool(file.write(as_png(figure)))
+        for name, figure in draw(fit, sums):
+            with replacing(folder / f"{name}.png", PICTURE) as file:
+                file.write(as_png(figure))
+            drawn += 1
         print(
             f"Drew {count(drawn, 'picture')} in {printable(str(folder))}",
             file=sys.stderr,
             flush=True,
         )
     if page is not None:
-        from fitline.report.page import write_report
+        from fitline.output.report.page import write_report
 
-        write_report(fitted, examination, page)
+        write_report(fit, sums, page)
         print(f"Wrote {printable(str(page))}", file=sys.stderr, flush=True)

@@ -12,12 +12,15 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from fitline import display
 from fitline.base.errors import FitlineError, count, listing, quote
-from fitline.base.files import replacing
+from fitline.base.files import PREDICTIONS, replacing
 from fitline.cli.terminal import end_progress
-from fitline.model import BaseModel
-from fitline.prediction import Request, scale_notes
+from fitline.design.arrays import reopen
+from fitline.estimate.fit import Fit
+from fitline.estimate.groups import GroupedFit
+from fitline.output import text
+from fitline.passes.loop import Outcome
+from fitline.questions.prediction import INPUTS, Columns, Request, predict, scale_notes
 from fitline.sources.batch import Labels, match_columns
 from fitline.sources.cells.spelling import ANY_NUMBER
 
@@ -25,48 +28,53 @@ NOT_TEXT = (".parquet", ".xlsx", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst", "
 
 
 def write_predictions(
-    model: BaseModel, data: list[Any], reading: dict[str, Any], options: dict[str, Any]
+    fit: Fit | GroupedFit, data: list[Any], reading: dict[str, Any], options: dict[str, Any]
 ) -> None:
-    request = Request(options.get("interval"), options.get("level"), options["original_units"])
+    request = Request(
+        options.get("interval"), options.get("level"), options["original_units"], marked=True
+    )
     path, keep = options.get("output"), list(dict.fromkeys(options.get("keep", ())))
-    if bool(data) == ("at" in options) and (data or model.inputs):
-        raise FitlineError(
-            f"Give either a file of data, or --at NAME=VALUE for {listing(model.inputs)}."
-        )
+    recipe = fit.recipe.only(*INPUTS)
+    inputs = list(recipe.meanings)
+    if bool(data) == ("at" in options) and (data or inputs):
+        raise FitlineError(f"Give either a file of data, or --at NAME=VALUE for {listing(inputs)}.")
     if path and path.suffix.lower() in NOT_TEXT:
         raise FitlineError(f"Predictions are written as CSV or JSON, not as {path.suffix}.")
     if clash := {*keep} & {"prediction", "low", "high", "extrapolated", "notes"}:
         raise FitlineError(f"--keep cannot copy {listing(clash)}: the output has such a column.")
-    notes = dict.fromkeys(scale_notes(model.fitted.recipe, request))
-    if notes and not request.original_units:
-        notes = {f"{next(iter(notes))} See --original-units.": None}
-    rows = data or _point(options.get("at", ()), model.inputs)
-    outside = gaps = 0
-
-    def frames() -> Iterator[pl.DataFrame]:
-        nonlocal outside, gaps
-        for part in model.stream(rows, request, reading, keep):
-            notes.update(dict.fromkeys(part.remarks.notes))
-            outside += int(part.result["extrapolated"].sum())
-            gaps += int(np.isnan(part.result["prediction"]).sum())
-            yield pl.DataFrame({n: _series(c) for n, c in part.result.items()}, nan_to_null=True)
-        if outside:
-            notes[
-                f"Extrapolated for {count(outside, 'row')}, outside the range that was fitted."
-            ] = None
-        if gaps:
-            notes[f"No prediction for {count(gaps, 'row')} with a gap."] = None
+    source = reopen(recipe, data or _point(options.get("at", ()), inputs), reading, also=keep)
+    hint = "" if request.original_units else " See --original-units."
+    notes = dict.fromkeys(note + hint for note in scale_notes(recipe, request))
+    frames = _frames(predict(fit, source, request, keep), notes)
 
     if not path and sys.stdout.isatty():
         end_progress()
-    with replacing(path) if path else contextlib.nullcontext(sys.stdout.buffer) as file:
+    with (
+        replacing(path, PREDICTIONS) if path else contextlib.nullcontext(sys.stdout.buffer) as file
+    ):
         if options["json"] or (path and path.suffix.lower() == ".json"):
-            _write_json(frames(), [*keep, *request.columns], notes, file)
+            _write_json(frames, [*keep, *request.empty(0)], notes, file)
             return
-        _write_csv(frames(), "\t" if path and path.suffix.lower() == ".tsv" else ",", file)
+        _write_csv(frames, "\t" if path and path.suffix.lower() == ".tsv" else ",", file)
     end_progress()
     for note in notes:
-        print(display.paragraph(note), file=sys.stderr)
+        print(text.paragraph(note), file=sys.stderr)
+
+
+def _frames(parts: Iterator[Outcome[Columns]], notes: dict[str, None]) -> Iterator[pl.DataFrame]:
+    """Each batch as a table. `notes` is complete once the last has gone by."""
+    outside = gaps = 0
+    for part in parts:
+        notes.update(dict.fromkeys(part.remarks.notes))
+        outside += int(part.result["extrapolated"].sum())
+        gaps += int(np.isnan(part.result["prediction"]).sum())
+        yield pl.DataFrame({n: _series(c) for n, c in part.result.items()}, nan_to_null=True)
+    if outside:
+        notes[f"Extrapolated for {count(outside, 'row')}, outside the range that was fitted."] = (
+            None
+        )
+    if gaps:
+        notes[f"No prediction for {count(gaps, 'row')} with a gap."] = None
 
 
 def _series(column: Any) -> Any:
@@ -104,9 +112,9 @@ def _write_csv(frames: Iterator[pl.DataFrame], separator: str, file: IO[bytes]) 
     for index, frame in enumerate(frames):
         names = _inert(pl.Series(frame.columns)).to_list()
         columns = [_inert(column) if column.dtype == pl.String else column for column in frame]
-        table, text = pl.DataFrame(dict(zip(names, columns, strict=True))), io.BytesIO()
-        table.write_csv(text, separator=separator, include_header=not index)
-        file.write(text.getbuffer())
+        table, buffer = pl.DataFrame(dict(zip(names, columns, strict=True))), io.BytesIO()
+        table.write_csv(buffer, separator=separator, include_header=not index)
+        file.write(buffer.getbuffer())
     file.flush()
 
 
@@ -120,8 +128,8 @@ def _write_json(
         for frame in frames:
             for name, spool in spools.items() if frame.height else ():
                 values = frame[name] if name in names else pl.repeat(None, frame.height, eager=True)
-                text = values.implode().to_frame("v").write_json()[len('[{"v":[') : -len("]}]")]
-                spool.write(b"," * bool(spool.tell()) + text.encode())
+                items = values.implode().to_frame("v").write_json()[len('[{"v":[') : -len("]}]")]
+                spool.write((f",{items}" if spool.tell() else items).encode())
         file.write(b"{")
         for name, spool in spools.items():
             file.write(json.dumps(name).encode() + b": [")

@@ -1,42 +1,91 @@
-"""Choose the solver that the options describe, refusing any option that it would ignore."""
+"""The options that the solvers declare, and the solver that some of them describe."""
 
 import dataclasses
+import typing
 from typing import Any
 
-from fitline.base.errors import FitlineError, require_choice
-from fitline.solvers.exact import Exact
-from fitline.solvers.gradient_descent import GradientDescent
-from fitline.solvers.penalised import ElasticNet, Lasso, Ridge
-from fitline.solvers.sgd import SGD
-from fitline.solvers.solution import Solver
+import click
 
-METHODS: dict[str, Any] = {"exact": Exact, "gd": GradientDescent, "sgd": SGD}
-PENALTIES: dict[str, Any] = {"ridge": Ridge, "lasso": Lasso, "elastic-net": ElasticNet}
-DESCENT = ("learning_rate", "epochs", "momentum", "cost")
-SETTINGS = (*DESCENT, "batch_size", "alpha", "l1_ratio", "standardize")
+from fitline.base.errors import FitlineError, require_choice
+from fitline.cli.options import MODELLING, option
+from fitline.solvers.contract import Solver
+from fitline.solvers.registry import SOLVERS
+
+Settings = dict[str, tuple[type[Solver], dataclasses.Field[Any]]]
+
+
+def _choices() -> dict[str, dict[str, type[Solver]]]:
+    """The solvers by name, under the option that takes the name."""
+    choices: dict[str, dict[str, type[Solver]]] = {}
+    for kind in SOLVERS:
+        choices.setdefault(kind.chosen_by, {})[kind.name] = kind
+    return choices
+
+
+def _settings(*kinds: type[Solver]) -> Settings:
+    """Each field, as the first solver to have it declares it. The spec hands on the seed."""
+    common = {parameter.name for parameter in MODELLING}
+    settings: Settings = {}
+    for kind in reversed(kinds):
+        fields = (field for field in dataclasses.fields(kind) if field.init)
+        settings |= {field.name: (kind, field) for field in fields if field.name not in common}
+    return settings
+
+
+def _flag(field: dataclasses.Field[Any]) -> str:
+    return ("--no-" if field.default is True else "--") + field.name.replace("_", "-")
+
+
+def solver_options() -> list[click.Option]:
+    options = [
+        option(
+            f"--{name}",
+            "|".join(kinds),
+            ", ".join(k.title for k in kinds.values()).capitalize() + ".",
+        )
+        for name, kinds in _choices().items()
+    ]
+    settings = _settings(*SOLVERS).values()
+    for kind, field in sorted(settings, key=lambda pair: SOLVERS.index(pair[0])):
+        meaning = field.metadata.get("help", f"For {kind.name}.")
+        hint = typing.get_type_hints(kind)[field.name]
+        names = [_flag(field), field.name]
+        if hint is bool:
+            options.append(
+                click.Option(names, flag_value=not field.default, default=None, help=meaning)
+            )
+        else:
+            type_ = next((t for t in (float, int) if t in (hint, *typing.get_args(hint))), str)
+            options.append(
+                option(" ".join(names), field.metadata.get("metavar", "X"), meaning, type_)
+            )
+    return options
 
 
 def choose_solver(options: dict[str, Any]) -> Solver:
-    """Takes the seed out of `options` if the solver uses it."""
-    if options["no_standardize"]:
-        options["standardize"] = False
-    given = {name: options[name] for name in SETTINGS if name in options}
-    implied = "sgd" if "batch_size" in given else "gd" if given.keys() & DESCENT else "exact"
-    method = options.get("method", implied)
-    require_choice("--method", method, list(METHODS))
-    kind = METHODS[method]
-    if "penalty" in options:
-        require_choice("--penalty", options["penalty"], list(PENALTIES))
-        if method != "exact":
-            raise FitlineError(
-                "A penalised fit is solved exactly, so --penalty takes no descent options."
-            )
-        kind = PENALTIES[options["penalty"]]
-    if kind is SGD and "seed" in options:
-        given["seed"] = options.pop("seed")
-    for name in given.keys() - {field.name for field in dataclasses.fields(kind) if field.init}:
-        flag = "--no-standardize" if name == "standardize" else "--" + name.replace("_", "-")
-        needs = " It needs --penalty." if name in SETTINGS[-3:] and "penalty" not in options else ""
-        raise FitlineError(f"{flag} has no effect on {kind.title}.{needs}")
-    solver: Solver = kind(**given)
-    return solver
+    """Refuses any option that the solver would ignore."""
+    settings = _settings(*SOLVERS)
+    given = {name: options[name] for name in settings if name in options}
+    kind = _named_solver(options) or next(
+        (k for k in _choices()["method"].values() if given.keys() <= _settings(k).keys()), None
+    )
+    if kind is None:  # the nearest, to say what does not suit it
+        kind = max(_choices()["method"].values(), key=lambda k: len(given.keys() & _settings(k)))
+    if unused := given.keys() - _settings(kind):
+        owner, field = settings[min(unused)]
+        needs = "" if owner.chosen_by in (*options, "method") else f" It needs --{owner.chosen_by}."
+        raise FitlineError(f"{_flag(field)} has no effect on {kind.title}.{needs}")
+    return kind(**given)
+
+
+def _named_solver(options: dict[str, Any]) -> type[Solver] | None:
+    named = {}
+    for name, kinds in _choices().items():
+        if name in options:
+            require_choice(f"--{name}", options[name], list(kinds))
+            named[f"--{name} {options[name]}"] = kinds[options[name]]
+    if len(named) > 1:  # a penalised fit is solved exactly, so that goes without saying
+        named.pop("--method exact", None)
+    if len(named) > 1:
+        raise FitlineError(f"{' and '.join(named)} each choose a solver. Give one of them.")
+    return next(iter(named.values()), None)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -10,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.base.errors import FitlineError, listing, printable, quote
-from fitline.design.recipe import Recipe
+from fitline.design.recipe import Recipe, Role
 from fitline.formula import tree
 from fitline.formula.terms import Formula
 from fitline.formula.tree import Node
-from fitline.sources.arrays import ArraySource, as_matrix
 from fitline.sources.batch import BOOLEAN_LEVELS, Meaning, Source
 from fitline.sources.options import ReadOptions
 
@@ -36,63 +34,68 @@ class Binding:
 
 def bind(
     data: Any,
-    formula: str | None,
+    sides: tuple[Node, Node] | None,
+    roles: Mapping[Role, Sequence[str]],
     options: ReadOptions,
-    weights: str | None = None,
-    keys: Sequence[str] = (),
     spool: bool = False,
+    client: Any = None,
 ) -> Binding:
-    """`keys` are columns of labels that are read beside the formula's: clusters and groups."""
+    """`roles` names the columns that are read beside the formula's, such as the weights."""
     from fitline.sources.source import TableSource
 
-    extras = [name for name in (weights, *keys) if name is not None]
-    if not all(isinstance(name, str) for name in extras):
-        raise FitlineError("Weights, clusters and groups are given by the name of their column.")
-    sides = None if formula is None else _parse(formula)
-    mentioned = [name for side in sides or () for name in side.names()]
-    source = TableSource(data, options, [n for n in mentioned + extras if n != "pi"], spool)
+    extras = [name for names in roles.values() for name in names]
+    mentioned = [name for side in sides or () for name in side.names() if name != "pi"]
+    source = TableSource(data, options, mentioned + extras, spool)
     table, notes = source.first, []
-    if sides is None:
-        sides = tree.name(_free_columns(table, extras)[-1]), tree.DOT
-    left, right, explicit = _respell(*sides, table)
+    left, right, explicit = _respell(*(sides or _default_sides(table, extras)), table)
     dotted = any(node.kind == "dot" for node in right.walk())
     others = _dot_columns(table, left, explicit, extras) if dotted else []
+    if sides is None:
+        if not others:
+            raise FitlineError(
+                f"{printable(table.label)} has just one column to fit, {quote(left.text)}. Check "
+                "the separator (--separator), or give a formula."
+            )
+        notes.append(
+            f"No formula was given, so the last column, {quote(left.text)}, is the response."
+        )
 
-    expanded = Formula.expand(left, right, others)
-    wanted = list(dict.fromkeys(expanded.columns + extras))
-    labels = expanded.labels | {*keys}.difference(expanded.columns)
+    formula, weights = Formula.expand(left, right, others), roles.get(Role.WEIGHT, ())
+    labels = formula.labels | {*extras}.difference(formula.columns, weights)
+    wanted = list(dict.fromkeys(formula.columns + extras))
     verdicts = source.settle(wanted, dict.fromkeys(labels, LABEL))
     optional = {
         name: verdicts[name] for name in others if name in verdicts and name not in explicit
     }
     unfit = {name for name, verdict in optional.items() if verdict.identifier or verdict.empty}
     if unfit and not all(verdict.empty for verdict in verdicts.values()):
-        expanded = Formula.expand(left, right, [name for name in others if name not in unfit])
+        formula = Formula.expand(left, right, [name for name in others if name not in unfit])
         notes += _left_out(optional)
-    if formula is None:
-        if len(wanted) == len(extras) + 1:
-            raise FitlineError(
-                f"{printable(table.label)} has just one column to fit, {quote(wanted[0])}. Check "
-                "the separator (--separator), or give a formula."
-            )
-        notes.insert(
-            0, f"No formula was given, so the last column, {quote(left.text)}, is the response."
-        )
-    meanings = {name: verdicts[name].meaning for name in (*expanded.columns, *extras)}
-    if options.dates and all(meaning.kind != "date" for meaning in meanings.values()):
+    meanings = _meanings(formula, extras, {*formula.calculated, *weights}, verdicts, table)
+    return Binding(Recipe.of(formula, roles, meanings, options.missing), source, tuple(notes))
+
+
+def _default_sides(table: Table, extras: Sequence[str]) -> tuple[Node, Node]:
+    return tree.name(_free_columns(table, extras)[-1]), tree.DOT
+
+
+def _meanings(
+    formula: Formula,
+    extras: Sequence[str],
+    numeric: set[str],
+    verdicts: Mapping[str, Verdict],
+    table: Table,
+) -> dict[str, Meaning]:
+    """What each column holds, given those that must be numbers. Other booleans are categories."""
+    meanings = {name: verdicts[name].meaning for name in (*formula.columns, *extras)}
+    if table.options.dates and all(meaning.kind != "date" for meaning in meanings.values()):
         raise FitlineError("The option --dates has no effect: the model uses no column of dates.")
-    for name in meanings:
-        if verdicts[name].boolean and name not in {*expanded.calculated, weights}:
-            meanings[name] = replace(meanings[name], kind="category", levels=BOOLEAN_LEVELS)
-        if meanings[name].kind == "category" and name in {*expanded.calculated, weights}:
-            _refuse_text(name, name in left.names(), table)
-    return Binding(Recipe(expanded, meanings, weights, options.missing), source, tuple(notes))
-
-
-def _parse(formula: str) -> tuple[Node, Node]:
-    from fitline.formula.parser import parse
-
-    return parse(formula)
+    for name, meaning in meanings.items():
+        if name in numeric and meaning.kind == "category":
+            _refuse_text(name, name in formula.outcomes, table)
+        if name not in numeric and verdicts[name].boolean:
+            meanings[name] = replace(meaning, kind="category", levels=BOOLEAN_LEVELS)
+    return meanings
 
 
 def _respell(left: Node, right: Node, table: Table) -> tuple[Node, Node, dict[str, int]]:
@@ -149,56 +152,3 @@ def _refuse_text(name: str, response: bool, table: Table) -> None:
     )
     advice = " Name the response in a formula, as in -f 'y ~ x'." if response else ""
     raise FitlineError(f"Column {quote(name)} must hold numbers, but holds text{example}.{advice}")
-
-
-@functools.lru_cache(maxsize=16)
-def plain_recipe(
-    predictors: tuple[str, ...], responses: tuple[str, ...], intercept: bool, weights: str | None
-) -> Recipe:
-    """The recipe for columns of numbers, used as they are."""
-    right = Node("chain", "+", (tree.number(intercept), tree.DOT))
-    formula = Formula.expand(tree.name(responses[0]), right, predictors)
-    formula = replace(formula, responses=tuple(map(tree.name, responses)))
-    names = [*predictors, *responses, *filter(None, [weights])]
-    return Recipe(formula, dict.fromkeys(names, Meaning("number", decimal=".")), weights)
-
-
-def is_array(data: Any) -> bool:
-    if isinstance(data, list | tuple):
-        return bool(data) and isinstance(
-            data[0], int | float | list | tuple | np.ndarray | np.number
-        )
-    return isinstance(data, np.ndarray | np.number | int | float)
-
-
-def predictor_matrix(recipe: Recipe, values: Any) -> Any:
-    """An array with a column for each predictor, in the formula's order."""
-    names, matrix = recipe.formula.predictors, as_matrix(np.atleast_1d(values), "X")
-    if np.ndim(values) == 1 and len(matrix) == len(names):
-        matrix = matrix.T  # one row, not one column
-    if matrix.shape[1] != len(names):
-        raise FitlineError(
-            f"The model has {len(names)} predictors ({listing(names)}), but the array has shape "
-            f"{np.shape(values)}."
-        )
-    return matrix
-
-
-def reopen(recipe: Recipe, data: Any, names: Sequence[str], reading: dict[str, Any]) -> Source:
-    """New data for a fitted recipe: a table, an array X, or a tuple of arrays (X, y[, weights])."""
-    others = [name for name in names if name not in recipe.formula.predictors]
-    if not is_array(data):
-        from fitline.sources.source import TableSource
-
-        return TableSource(data, ReadOptions.of({"missing": recipe.missing} | reading), names)
-    if reading or any(
-        recipe.meanings[name].kind == "category" for name in recipe.formula.predictors
-    ):
-        raise FitlineError("Categories and reading options need a table, not an array.")
-    given = data if others and isinstance(data, tuple) else (data,)
-    if len(given) != 1 + len(others):
-        raise FitlineError(f"Give a table, or a tuple of arrays: X, then {listing(others)}.")
-    columns = dict(
-        zip(recipe.formula.predictors, predictor_matrix(recipe, given[0]).T, strict=True)
-    )
-    return ArraySource.of(columns, dict(zip(others, given[1:], strict=True)))

@@ -12,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from fitline.base.arrays import Floats, Mask
+from fitline.base.arrays import Floats, Integers, Mask
 from fitline.base.errors import FitlineError, quote, suggest
-from fitline.design.recipe import Recipe, Rows, Slot
+from fitline.design.evaluation import Slot
+from fitline.design.recipe import Recipe
+from fitline.design.rows import Rows
 from fitline.formula.terms import Term, Variable
 from fitline.sources.batch import fold_level
 from fitline.sources.cells.spelling import PLAIN_NUMBER
@@ -45,7 +47,7 @@ class Design:
         }
         slots = {slot: k for k, slot in enumerate(recipe.slots)}
         columns: list[int | Cell] = []
-        names, term_of = [INTERCEPT] * intercept, [-1] * intercept
+        names, term_of = ([INTERCEPT], [-1]) if intercept else ([], [])
         for index, (term, in_full) in enumerate(_codings(recipe)):
             choices = [_choices(v, levels.get(v.label), v in in_full) for v in term]
             require_room(2 + len(columns) + math.prod(map(len, choices)))
@@ -63,11 +65,16 @@ class Design:
 
     @cached_property
     def _position(self) -> dict[int | Cell, int]:
-        first = self.recipe.formula.intercept
-        return {c: k for k, c in enumerate([0] * first + self.columns)}
+        constant = [0] if self.recipe.formula.intercept else []
+        return {column: k for k, column in enumerate([*constant, *self.columns])}
 
-    def chunks(self, block: Block, origin: Floats) -> Iterator[tuple[slice, Any]]:
-        """A few rows at a time, as `(X − origin).T`: an array, or sparse if mostly zero."""
+    def chunks(
+        self, block: Block, origin: Floats, group: Integers | None = None
+    ) -> Iterator[tuple[slice, Any]]:
+        """A few rows at a time, as `(X − origin).T`: an array, or sparse if mostly zero.
+
+        With a stack of origins, `group` says which is each row's.
+        """
         position, size = self._position, len(self.names)
         numeric = [column for column in position if isinstance(column, int)]
         places = np.array([position[column] for column in numeric], int)
@@ -75,15 +82,13 @@ class Design:
         lows = {k: block.lows[j - 1] for k, j in enumerate(numeric) if j - 1 in block.lows}
         first = numeric[0] if numeric else 0
         in_order = numeric == list(range(first, first + len(numeric)))
-        chosen = (
-            slice(first, first + len(numeric)) if in_order else numeric
-        )  # a slice copies nothing
+        chosen = slice(first, first + len(numeric)) if in_order else numeric  # a slice is no copy
         step = max(size, CHUNK_NUMBERS // size)  # rows enough to outweigh any work on size² numbers
         for start in range(0, block.height, step):
             rows = slice(start, min(start + step, block.height))
             stack = block.stack(rows)
             dense = stack[chosen]
-            dense -= origin[places, None]
+            dense -= origin[places, None] if group is None else origin[group[rows]].T[places]
             for k, low in lows.items():
                 dense[k] += low[rows]
             targets, values = [np.broadcast_to(places[:, None], dense.shape)], [dense]
@@ -144,11 +149,11 @@ def _levels(recipe: Recipe, cells: Sequence[Cell]) -> dict[str, list[str]]:
         for k, factor in enumerate(slot.factors):
             found.setdefault(factor, set()).update(levels[k] for levels in by_slot.get(index, ()))
     for factor, levels in found.items():
-        if factor.column and recipe.meanings[factor.column].spellings:
+        if factor.column is not None and recipe.meanings[factor.column].spellings:
             _require_one_spelling(factor.column, sorted(levels))
     return {
         factor.label: sort_levels(
-            list(levels), recipe.meanings[factor.column].levels if factor.column else ()
+            list(levels), () if factor.column is None else recipe.meanings[factor.column].levels
         )
         for factor, levels in found.items()
     }
@@ -187,7 +192,8 @@ def _codings(recipe: Recipe) -> Iterator[tuple[Term, set[Variable]]]:
 def _choices(variable: Variable, levels: list[str] | None, in_full: bool) -> list[tuple[str, Any]]:
     """The name of each of a variable's columns, with its level or its expression."""
     if levels is not None:
-        return [(f"{variable.label}[{level}]", level) for level in levels[not in_full :]]
+        coded = levels if in_full else levels[1:]
+        return [(f"{variable.label}[{level}]", level) for level in coded]
     if len(variable.expressions) == 1:
         return [(variable.label, variable.expressions[0])]
     return [(f"{variable.label}{k}", each) for k, each in enumerate(variable.expressions, 1)]

@@ -1,83 +1,113 @@
-"""Turn batches into blocks: drop incomplete rows, and compute each term's numbers."""
+"""A formula bound to its columns, which turns batches into blocks."""
 
 from __future__ import annotations
 
-import functools
-import operator
+import math
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
 from itertools import product
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from fitline.base import limits
-from fitline.base.arrays import Floats, Integers, Mask
+from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError, quote
-from fitline.formula.arithmetic import evaluate
+from fitline.design.evaluation import Evaluator, Product, Slot, inputs_of, name_of
+from fitline.design.rows import Rows
+from fitline.formula.functions import State
 from fitline.formula.terms import Formula, Term, Variable, label
 from fitline.formula.tree import Node
-from fitline.sources.batch import Batch, Labels, Locator, Meaning
-from fitline.summary.block import (
-    Block,
-    Cell,
-    Dropped,
-    Indicators,
-    NeedsScreeningError,
-    is_moderate,
-    renumber,
-)
-from fitline.summary.double import Double
+from fitline.sources.batch import Batch, Meaning, fold_name
+from fitline.summary.block import Block
 from fitline.summary.levels import require_room
 from fitline.summary.moments import FLOAT32_ROUNDING, FLOAT64_ROUNDING
 
-Product = tuple[Node, ...]  # numeric expressions, multiplied together
-T = TypeVar("T")
+
+class Role(StrEnum):
+    """What a column is read for. One column may have several."""
+
+    PREDICTOR = "predictor"
+    RESPONSE = "response"
+    WEIGHT = "weight"
+    GROUP = "group"
+    CLUSTER = "cluster"
 
 
-class Slot(NamedTuple):
-    """A product that gets a column for each combination of some factors' levels."""
+class Layout(NamedTuple):
+    """A name for each of a summary's numeric columns, ranges and slots."""
 
-    factors: tuple[Variable, ...]
-    product: Product
+    numbers: list[str]
+    ranges: list[str]
+    slots: list[str]
 
-
-@dataclass(frozen=True)
-class Rows:
-    """The usable rows of a batch."""
-
-    columns: dict[str, Any]
-    height: int
-    kept: Integers | None  # their places in the batch; None if they are all of it
-    locator: Locator
-
-    @staticmethod
-    def of(batch: Batch) -> Rows:
-        return Rows(batch.columns, batch.height, None, batch.locator)
-
-    def locate(self, row: int) -> int:
-        return row if self.kept is None else int(self.kept[row])
-
-    def refuse(self, wrong: Mask, column: str | None, problem: Callable[[int], str]) -> None:
-        if wrong.any():
-            row = int(wrong.argmax())
-            raise FitlineError(f"{self.locator.place(self.locate(row), column)}: {problem(row)}")
-
-    def labels(self, name: str) -> Labels:
-        column = self.columns[name]
-        return column if isinstance(column, Labels) else Labels.of_numbers(column)
+    def places_in(self, *others: Sequence[str]) -> list[list[int]]:
+        """Where each of these lies among the same names in another order, or in another case."""
+        places = []
+        for mine, theirs in zip(self, others, strict=True):
+            key = str if sorted(mine) == sorted(theirs) else fold_name
+            place = {key(name): k for k, name in enumerate(theirs)}
+            places.append([place[key(name)] for name in mine])
+        return places
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A formula, bound to what its columns mean. It knows no levels: rows bring those."""
+    """A formula, with the role and the meaning of each column. Levels come with the rows."""
 
     formula: Formula
-    meanings: dict[str, Meaning]  # of every column that is read
-    weights: str | None = None
+    roles: Mapping[Role, Sequence[str]]
+    meanings: dict[str, Meaning]  # of every column that has a role
     missing: Sequence[str] | None = None  # the tokens for a gap, if not the usual ones
+    learned: Mapping[str, State] = field(default_factory=dict)  # by the text of the call
+
+    @staticmethod
+    def of(
+        formula: Formula,
+        extras: Mapping[Role, Sequence[str]],
+        meanings: Mapping[str, Meaning],
+        missing: Sequence[str] | None = None,
+    ) -> Recipe:
+        """`extras` are the roles that the formula does not fill."""
+        roles = {Role.PREDICTOR: formula.predictors, Role.RESPONSE: formula.outcomes, **extras}
+        used = {name: meanings[name] for names in roles.values() for name in names}
+        return Recipe(formula, roles, used, missing)
+
+    def column(self, role: Role) -> str | None:
+        """The column in a role that takes one."""
+        return next(iter(self.roles.get(role, ())), None)
+
+    @cached_property
+    def weights(self) -> str | None:
+        return self.column(Role.WEIGHT)
+
+    def only(self, *roles: Role) -> Recipe:
+        """The recipe that reads no columns but those in these roles."""
+        kept = {role: names for role, names in self.roles.items() if role in roles}
+        meanings = {name: self.meanings[name] for names in kept.values() for name in names}
+        return replace(self, roles=kept, meanings=meanings)
+
+    def without(self, role: Role) -> Recipe:
+        return self.only(*self.roles.keys() - {role}) if role in self.roles else self
+
+    def joined(self, other: Recipe) -> Recipe:
+        """The recipe for the rows of both, whose columns must mean the same."""
+        if other is self:
+            return self
+        theirs = {fold_name(name): meaning for name, meaning in other.meanings.items()}
+        meanings = {}
+        for name, one in self.meanings.items():
+            two = other.meanings.get(name) or theirs.get(fold_name(name), one)
+            if one.kind != two.kind:
+                raise mismatch(f"the kind of column {quote(name)}", one.kind, two.kind)
+            if one.unit != two.unit and ((one.unit and two.unit) or "%" in (one.unit, two.unit)):
+                raise mismatch(
+                    f"the unit of column {quote(name)}", one.unit or "none", two.unit or "none"
+                )
+            meanings[name] = replace(one, unit=one.unit or two.unit)
+        return self if meanings == self.meanings else replace(self, meanings=meanings)
 
     def is_factor(self, variable: Variable) -> bool:
         column = variable.column
@@ -88,7 +118,7 @@ class Recipe:
     def slots_of(self, term: Term) -> list[Slot]:
         factors = tuple(variable for variable in term if self.is_factor(variable))
         numeric = [variable.expressions for variable in term if variable not in factors]
-        require_room(functools.reduce(operator.mul, map(len, numeric), 1))
+        require_room(math.prod(map(len, numeric)))
         return [Slot(factors, each) for each in product(*numeric)]
 
     @cached_property
@@ -126,12 +156,14 @@ class Recipe:
 
     @cached_property
     def is_plain(self) -> bool:
+        """Whether every term is a column of numbers, as it is."""
         return not self.slots and None not in self._bare
 
     @cached_property
     def _watched(self) -> list[str]:
         bare = set(self._bare)
-        numeric = (n for n in self.formula.columns if self.meanings[n].kind != "category")
+        read = (name for name in self.formula.columns if name in self.meanings)
+        numeric = (name for name in read if self.meanings[name].kind != "category")
         return [name for name in numeric if name not in bare]
 
     @cached_property
@@ -139,43 +171,36 @@ class Recipe:
         """Where a summary keeps the range of each numeric column of the data."""
         return {name: k for k, name in enumerate(self._bare + self._watched) if name is not None}
 
-    def layout(self) -> tuple[list[str], list[str], list[str]]:
-        """A name for each of a summary's numeric columns, ranges and slots."""
-        numbers = [":".join(map(str, each)) for each in self.products]
-        slots = [f"{label(slot.factors)} {':'.join(map(str, slot.product))}" for slot in self.slots]
-        return numbers, numbers + self._watched, slots
+    @cached_property
+    def layout(self) -> Layout:
+        numbers = [name_of(each) for each in self.products]
+        slots = [f"{label(slot.factors)} {name_of(slot.product)}".strip() for slot in self.slots]
+        return Layout(numbers, numbers + self._watched, slots)
 
-    def apply(self, task: Callable[[Block], T], batch: Batch) -> T:
-        """Run a task that can take an unscreened block, where that saves reading the data twice."""
-        names = (*filter(None, self._bare), *filter(None, [self.weights]))
-        if self.is_plain and self.meanings.keys() == set(names):
-            numbers = [batch.columns[name] for name in names[: len(self.products)]]
-            weights = batch.columns[self.weights] if self.weights else None
-            rounding = np.array([_rounding(column) for column in numbers])
-            try:
-                return task(
-                    Block(numbers, rounding, weights=weights, large=batch.large, unscreened=names)
-                )
-            except NeedsScreeningError:
-                pass
-        return task(self.read(batch)[0])
+    def as_it_is(self, batch: Batch) -> Block | None:
+        """A block of every row, unchecked; None unless the columns need nothing done to them."""
+        names = [name for name in (*self._bare, self.weights) if name is not None]
+        if not self.is_plain or self.meanings.keys() != set(names):
+            return None
+        numbers = [batch.columns[name] for name in names[: len(self.products)]]
+        rounding = np.array([_rounding(column) for column in numbers])
+        weights = None if self.weights is None else batch.columns[self.weights]
+        return Block(numbers, rounding, weights=weights, large=batch.large, names=tuple(names))
 
     def read(self, batch: Batch, complete: bool = False) -> tuple[Block, Rows]:
-        """A block of the rows that have a value in every column and a weight above zero.
+        """A block of the usable rows. Without the response, as for a prediction, that is zero.
 
-        A batch without the response, as for a prediction, gets one of zeros. `complete`
-        says that an earlier pass found nothing to drop, so there is no need to look again.
+        `complete` says that an earlier pass found nothing to drop, so there is no need to look.
         """
-        rows, dropped = Rows.of(batch), Dropped()
-        if not complete or batch.blank is not None:
-            rows, dropped = self._screen(batch)
-        values = _Evaluator(rows)
+        trusted = complete and batch.blank is None
+        rows = Rows.of(batch) if trusted else Rows.screen(batch, self.weights)
+        values = Evaluator(rows, self.learned)
         numbers, lows, rounding = [], {}, []
         for k, (name, each) in enumerate(zip(self._bare, self.products, strict=True)):
-            inputs = [name] if name else [name for node in each for name in node.names()]
+            inputs = inputs_of(each) if name is None else [name]
             if not all(name in rows.columns for name in inputs):
                 numbers.append(np.zeros(rows.height))
-            elif name:
+            elif name is not None:
                 numbers.append(rows.columns[name])
             else:
                 value = values.product(each)
@@ -190,60 +215,17 @@ class Recipe:
             lows,
             [values.indicators(k, slot) for k, slot in enumerate(self.slots)],
             [rows.columns[name] for name in self._watched if name in rows.columns],
-            rows.columns.get(self.weights or ""),
-            dropped,
+            rows.optional(self.weights),
+            rows.dropped(),
             batch.large,
         )
         return block, rows
 
-    def _screen(self, batch: Batch) -> tuple[Rows, Dropped]:
-        gaps, extreme = {}, []
-        for name, column in batch.columns.items():
-            if isinstance(column, Labels):
-                if column.codes.min(initial=0) < 0:
-                    gaps[name] = column.codes < 0
-            elif not is_moderate(column):
-                gaps[name] = np.isnan(column)
-                extreme.append(name)
-        everything = Rows.of(batch)
-        weights = batch.columns.get(self.weights or "")
-        if not gaps and (weights is None or is_moderate(weights, 0.0, limits.LARGEST_WEIGHT)):
-            return everything, Dropped()
 
-        missing = functools.reduce(operator.or_, gaps.values(), np.zeros(batch.height, bool))
-        usable = ~missing
-        if weights is not None:
-            everything.refuse(
-                usable & ((weights < 0) | (weights > np.float64(limits.LARGEST_WEIGHT))),
-                self.weights,
-                lambda row: (
-                    f"a weight must be from 0 to {limits.LARGEST_WEIGHT:g}, not {weights[row]:g}."
-                ),
-            )
-            usable &= weights != 0
-        kept = np.flatnonzero(usable)
-        columns = {name: column[kept] for name, column in batch.columns.items()}
-        rows = Rows(columns, len(kept), kept, batch.locator)
-        for name in extreme:
-            _require_moderate(rows, columns[name], name, "the value")
-        blank = 0 if batch.blank is None else int(batch.blank.sum())
-        counts = {name: int(gap.sum()) - blank for name, gap in gaps.items()}
-        lost = int(missing.sum())
-        counts = {name: count for name, count in counts.items() if count > 0}
-        return rows, Dropped(max(lost - blank, 0), batch.height - lost - len(kept), counts)
-
-
-def _require_moderate(rows: Rows, values: Floats, column: str | None, what: str) -> None:
-    def problem(row: int) -> str:
-        if np.isfinite(values[row]):
-            return (
-                f"{what} is {values[row]:g}, beyond the limit of {limits.LARGEST_VALUE:g}. "
-                "Rescale it."
-            )
-        state = "undefined" if np.isnan(values[row]) else "infinite"
-        return f"{what} is {state}. Correct or remove the row."
-
-    rows.refuse(~(np.abs(values) <= np.float64(limits.LARGEST_VALUE)), column, problem)
+def mismatch(what: str, one: object, two: object) -> FitlineError:
+    return FitlineError(
+        f"The models cannot be joined: {what} is {quote(one)} in one and {quote(two)} in another."
+    )
 
 
 def _base(node: Node) -> str | None:
@@ -258,50 +240,3 @@ def _rounding(column: Floats | None) -> float:
     return (
         FLOAT32_ROUNDING if column is not None and column.dtype == np.float32 else FLOAT64_ROUNDING
     )
-
-
-class _Evaluator:
-    """The values of expressions and factors on some rows, each computed once."""
-
-    def __init__(self, rows: Rows) -> None:
-        self.rows = rows
-        self._values: dict[Node, Double] = {}
-
-    def product(self, nodes: Product) -> Double:
-        with np.errstate(all="ignore"):
-            for node in nodes:
-                if node not in self._values:
-                    self._values[node] = evaluate(node, self.rows.columns)
-            value = functools.reduce(operator.mul, (self._values[node] for node in nodes))
-        if not is_moderate(value.hi):
-            row = int((~(np.abs(value.hi) <= limits.LARGEST_VALUE)).argmax())
-            names = dict.fromkeys(name for node in nodes for name in node.names())
-            inputs = ", ".join(
-                f"{quote(name)} = {self.rows.columns[name][row]:g}" for name in names
-            )
-            _require_moderate(
-                self.rows, value.hi, None, f"with {inputs}, {quote(':'.join(map(str, nodes)))}"
-            )
-        return value
-
-    def indicators(self, index: int, slot: Slot) -> Indicators:
-        codes = np.zeros(self.rows.height, np.intp)
-        combinations: list[tuple[str, ...]] = [()]
-        for factor in slot.factors:
-            if factor.column:
-                labels = self.rows.labels(factor.column)
-            else:
-                labels = Labels.of_numbers(self.product(factor.expressions).hi)
-            size = len(labels.levels)
-            used, codes = renumber(codes * size + labels.codes, len(combinations) * size)
-            if len(used) > limits.DESIGN_COLUMNS:
-                raise FitlineError(
-                    f"{quote(':'.join(f.label for f in slot.factors))} has more than the limit of "
-                    f"{limits.DESIGN_COLUMNS:,} levels. Leave it out, or fit the levels apart "
-                    "with --by."
-                )
-            combinations = [
-                (*combinations[k // size], labels.levels[k % size]) for k in used.tolist()
-            ]
-        values = self.product(slot.product) if slot.product else None
-        return Indicators([Cell(index, levels) for levels in combinations], codes, values)

@@ -1,4 +1,4 @@
-"""Evaluate the expressions in a formula, through a fixed list of functions.
+"""Evaluate the expressions in a formula, through the table of functions.
 
 Sums, products and whole powers are carried in double-double: rounding x¹⁰ to float64 would
 cost a polynomial fit half its digits.
@@ -11,52 +11,43 @@ import numpy as np
 
 from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError, quote, suggest
+from fitline.formula.functions import FUNCTIONS, State, only_argument
 from fitline.formula.tree import Node
 from fitline.summary.double import Double
 
-FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
-    name: getattr(np, name)
-    for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
-}
 OPERATORS: dict[str, Callable[[Double, Double], Double]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
 }
-INVERSES: dict[str, Callable[[Floats], Floats]] = {
-    "log": np.exp,
-    "log2": np.exp2,
-    "log10": lambda values: 10.0**values,
-    "log1p": np.expm1,
-    "sqrt": lambda values: np.maximum(values, 0.0) ** 2,
-}
 
 
 def check(expression: Node) -> None:
     """Refuse what is not arithmetic on columns."""
     for node in expression.walk():
-        if node.kind == "call" and node.text in ("factor", "C", "poly"):
-            raise FitlineError(
-                f"{node.text}() must be a term of its own, not part of an expression."
-            )
-        if node.kind == "call" and node.text not in (*FUNCTIONS, "I"):
-            known = [*FUNCTIONS, "I", "factor", "poly"]
-            raise FitlineError(
-                f"The formula has no function {quote(node.text)}. {suggest(node.text, known)} "
-                "Put a column name that has brackets in back-quotes."
-            )
-        if node.kind == "call" and (len(node.children) > 1 or node.children[0].kind == "option"):
-            raise FitlineError(f"{node.text}() takes one argument, in {quote(node)}.")
+        if node.kind == "call":
+            _check_call(node)
         if node.kind == "dot" or (node.kind == "chain" and ":" in node.text):
             raise FitlineError(f"'.' and ':' have no meaning inside {quote(expression)}.")
     if not expression.names():
         raise FitlineError(f"{quote(expression)} in the formula uses no column.")
 
 
-def evaluate(node: Node, columns: Mapping[str, Floats]) -> Double:
+def _check_call(call: Node) -> None:
+    if call.text not in FUNCTIONS:
+        raise FitlineError(
+            f"The formula has no function {quote(call.text)}. {suggest(call.text, [*FUNCTIONS])} "
+            "Put a column name that has brackets in back-quotes."
+        )
+    if FUNCTIONS[call.text].apply is None:
+        raise FitlineError(f"{call.text}() must be a term of its own, not part of an expression.")
+    only_argument(call)
+
+
+def evaluate(node: Node, columns: Mapping[str, Floats], learned: Mapping[str, State]) -> Double:
     """The value for each row. What is undefined comes out as NaN or infinite."""
-    operands = (evaluate(child, columns) for child in node.children)
+    operands = (evaluate(child, columns, learned) for child in node.children)
     match node.kind:
         case "name":
             return Double.of(columns[node.text])
@@ -64,8 +55,10 @@ def evaluate(node: Node, columns: Mapping[str, Floats]) -> Double:
             return Double.of(float(node.text))
         case "sign" if node.text == "-":
             return -next(operands)
-        case "call" if node.text != "I":
-            return Double.of(FUNCTIONS[node.text](next(operands).hi))
+        case "call":
+            function = FUNCTIONS[node.text]
+            assert function.apply is not None, "check has refused the others"
+            return function.apply(next(operands), *(learned[str(node)] if function.learner else ()))
         case "power":
             return _power(next(operands), next(operands).hi)
         case "chain":

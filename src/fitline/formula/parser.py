@@ -31,7 +31,7 @@ COLON: ":"
 _POWER.2: "^" | "**"
 NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
 NAME: /{tree.PLAIN_NAME}/
-QUOTED: /`([^`\\]|\\.)+`/s
+QUOTED: /`([^`\\]|\\.)*`/s
 %ignore /\s+/
 """
 

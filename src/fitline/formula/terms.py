@@ -10,6 +10,7 @@ from functools import cached_property
 from fitline.base import limits
 from fitline.base.errors import FitlineError, quote
 from fitline.formula import arithmetic, tree
+from fitline.formula.functions import function_of, learners
 from fitline.formula.tree import Node
 
 
@@ -90,10 +91,24 @@ class Formula:
         uses = Counter(name for names in inputs for name in names)
         return [all(uses[name] == 1 for name in names) for names in inputs]
 
+    @property
+    def response(self) -> Node:
+        """Of a model that has one."""
+        return self.responses[0]
+
+    @cached_property
+    def outcomes(self) -> list[str]:
+        """The columns that the left side uses."""
+        return list(dict.fromkeys(name for node in self.responses for name in node.names()))
+
     @cached_property
     def columns(self) -> list[str]:
-        responses = [name for response in self.responses for name in response.names()]
-        return list(dict.fromkeys(self.predictors + responses))
+        return list(dict.fromkeys(self.predictors + self.outcomes))
+
+    @cached_property
+    def learners(self) -> dict[str, Node]:
+        """The calls that must learn from the data before they can be evaluated."""
+        return learners(*self.responses, *(variable.expressions[0] for variable in self.variables))
 
     @cached_property
     def calculated(self) -> set[str]:
@@ -104,7 +119,7 @@ class Formula:
     @cached_property
     def labels(self) -> set[str]:
         """The columns that are used through `factor` alone, and so are read as labels."""
-        factors = {v.column for v in self.variables if v.as_factor and v.column}
+        factors = {v.column for v in self.variables if v.as_factor and v.column is not None}
         return factors - self.calculated - {v.column for v in self.variables if not v.as_factor}
 
 
@@ -181,7 +196,7 @@ class _Expansion:
         inner = base
         while inner.kind == "group":
             inner = inner.children[0]
-        if inner.kind == "name" or (inner.kind == "call" and inner.text not in ("factor", "C")):
+        if inner.kind == "name" or (inner.kind == "call" and not function_of(inner).makes_levels):
             # R would silently drop this power, which nobody who writes it intends.
             return {self._number(Node("call", "I", (node,))): None}
         if not exponent.text.isdigit() or exponent.kind != "number" or exponent.text == "0":
@@ -202,25 +217,12 @@ class _Expansion:
 def _variable(text: str, node: Node) -> Variable:
     if node.kind == "name":
         return Variable(text, (node,))
-    if node.text in ("factor", "C"):
-        arithmetic.check(Node("call", "I", node.children[:1]))
-        if len(node.children) > 1:
-            raise FitlineError(f"{node.text}() takes one argument, in {quote(node)}.")
-        return Variable(text, node.children, as_factor=True)
-    if node.text != "poly":
+    function = function_of(node)
+    if function.expand is None:
         arithmetic.check(node)
         return Variable(text, (node,))
-    base, *rest = node.children
-    arithmetic.check(Node("call", "I", (base,)))
-    given = [str(part) for part in rest if str(part) not in ("raw = TRUE", "raw = T")]
-    degree = given[0].removeprefix("degree = ") if len(given) == 1 else ""
-    if not (degree.isdecimal() and 1 <= int(degree) <= limits.POLYNOMIAL_DEGREE):
-        raise FitlineError(
-            f"Write {quote(node)} as poly(x, k), which gives the raw powers up to a whole "
-            f"number k from 1 to {limits.POLYNOMIAL_DEGREE}."
-        )
-    powers = (Node("power", "", (base, tree.number(k))) for k in range(2, int(degree) + 1))
-    return Variable(text, (Node("call", "I", (base,)) if degree == "1" else base, *powers))
+    arithmetic.check(Node("call", "I", node.children[:1]))
+    return Variable(text, function.expand(node), function.makes_levels)
 
 
 def _interact(left: Terms, right: Terms) -> Terms:

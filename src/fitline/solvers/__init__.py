@@ -1,1 +1,1 @@
-"""One solver a file. Each is a small frozen value that turns `Moments` into a `Solution`."""
+"""One solver a file. Each is a small frozen value that turns a `Problem` into a `Solution`."""

@@ -1,13 +1,12 @@
 """Exact least squares."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
-from fitline.solvers.solution import Problem, Solution
+from fitline.solvers.contract import Problem, Solution, Solver
 
 
 @dataclass(frozen=True)
-class Exact:
+class Exact(Solver):
     """Minimise Σ w (y − Xβ)² in closed form, as R's `lm` does. This is the default solver.
 
     >>> import fitline
@@ -15,7 +14,10 @@ class Exact:
     {'(Intercept)': 1.0, 'x': 2.0}
     """
 
-    title: ClassVar[str] = "exact least squares"
+    name = "exact"
+    title = "exact least squares"
+    gives_errors = True
+    vectorised = True
 
     def solve(self, problem: Problem) -> Solution:
-        return Solution(problem.exact.coefficients[0], is_least_squares=True)
+        return Solution(problem.exact.coefficients[..., 0, :], is_least_squares=True)

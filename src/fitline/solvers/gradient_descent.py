@@ -1,59 +1,75 @@
 """Batch gradient descent.
 
+For m rows, with features X (a column of ones first) and responses y:
+
     hypothesis   h = Xθ
     cost         J = 1/(2m) Σ (h − y)²
-    gradient     ∇J = 1/m Xᵀ(h − y) = (XᵀX/m) θ − Xᵀy/m
-    update       θ ← θ − rate · ∇J, for all coefficients at once
+    gradient     ∇J = 1/m Xᵀ(h − y)
+    step         θ ← θ − rate · ∇J
 
-XᵀX/m and Xᵀy/m come from the summary, so an epoch visits no rows and yet takes the very
-same step as the loop over them.
+Multiply out the brackets, and the rows appear only in three means:
+
+    xx = XᵀX/m      xy = Xᵀy/m      yy = yᵀy/m
+
+The summary holds those. So an epoch visits no rows, and yet takes the very same step as the
+loop over them. For the two rows (0, 2) and (2, 6):
+
+>>> X, y, m = np.array([[1, 0], [1, 2]]), np.array([2, 6]), 2
+>>> xx, xy, yy = X.T @ X / m, X.T @ y / m, y @ y / m
+>>> theta = np.zeros(2)
+>>> cost(theta, xx, xy, yy)
+10.0
+>>> theta = step(theta, gradient(theta, xx, xy), rate=0.25)
+>>> hypothesis(theta, X), cost(theta, xx, xy, yy)
+(array([1., 4.]), 1.25)
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import ROUND_DOWN, ROUND_UP, Context
-from typing import ClassVar
+from itertools import islice
 
 import numpy as np
 
 from fitline.base import limits
 from fitline.base.arrays import Floats
-from fitline.base.errors import FitlineError, count, require_choice, require_whole, require_within
-from fitline.solvers.course import CLOSE_ENOUGH, COST_FACTORS, Course
-from fitline.solvers.least_squares import shortest
-from fitline.solvers.solution import Problem, Solution
+from fitline.base.errors import FitlineError, require_choice, require_whole, require_within
+from fitline.solvers.contract import Problem, Solution, Solver, option
+from fitline.solvers.descent.trace import COST_FACTORS, Trace
+from fitline.solvers.descent.tuning import Features, rate_too_large, shortfall
 
-STOP_WITHIN = 1e-10  # distance from the exact answer at which an open-ended run stops
-MOST_EPOCHS = 200_000  # for an open-ended run
-STRIDE = 500  # epochs between looks at the distance
+
+def hypothesis(theta: Floats, x: Floats) -> Floats:
+    """The prediction for each row of x."""
+    return x @ theta
+
+
+def cost(theta: Floats, xx: Floats, xy: Floats, yy: float) -> float:
+    """Half the mean of (h − y)², which is h² − 2hy + y²."""
+    return float(theta @ xx @ theta - 2 * theta @ xy + yy) / 2
+
+
+def gradient(theta: Floats, xx: Floats, xy: Floats) -> Floats:
+    """The mean of (h − y) x. Since h is linear, the mean of h x is the hypothesis of xx."""
+    return hypothesis(theta, xx) - xy
+
+
+def step(theta: Floats, slope: Floats, rate: float) -> Floats:
+    """Move every coefficient downhill at once."""
+    return theta - rate * slope
+
+
+def descend(xx: Floats, xy: Floats, rate: float, momentum: float = 0.0) -> Iterator[Floats]:
+    """θ after each epoch, from zero. With momentum, a share of the last slope carries on."""
+    theta = slope = np.zeros(len(xy))
+    while True:
+        slope = gradient(theta, xx, xy) + momentum * slope
+        theta = step(theta, slope, rate)
+        yield theta
 
 
 @dataclass(frozen=True)
-class Bowl:
-    """The cost as a function of θ, whose gradient is `curvature @ θ − pull`."""
-
-    curvature: Floats
-    pull: Floats
-    to_coefficients: Floats | None = None  # None if θ is the coefficients themselves
-
-    def coefficients(self, thetas: Floats) -> Floats:
-        return thetas if self.to_coefficients is None else thetas @ self.to_coefficients
-
-
-def descend(
-    bowl: Bowl, theta: Floats, velocity: Floats, rate: float, momentum: float, epochs: int
-) -> tuple[Floats, Floats]:
-    """Take so many steps. Return θ after each, and the last velocity."""
-    thetas = np.empty((epochs, len(theta)))
-    for epoch in range(epochs):
-        gradient = bowl.curvature @ theta - bowl.pull
-        velocity = momentum * velocity - rate * gradient
-        theta = thetas[epoch] = theta + velocity
-    return thetas, velocity
-
-
-@dataclass(frozen=True)
-class GradientDescent:
+class GradientDescent(Solver):
     """Descend from zero, with Polyak's momentum if asked.
 
     With a `learning_rate` this is the textbook's algorithm on the raw features. Without
@@ -66,121 +82,39 @@ class GradientDescent:
     {'(Intercept)': 1.0, 'x': 1.5}
     """
 
-    learning_rate: float | None = None
-    epochs: int | None = None
-    momentum: float | None = None
-    cost: str = "half-mse"
+    learning_rate: float | None = option(
+        None, "RATE", "Descend on raw features, as in the textbook."
+    )
+    epochs: int | None = option(None, "N", "Run exactly so many, not until converged.")
+    momentum: float | None = option(None, "M", "For gd: from 0, and below 1.")
+    cost: str = option("half-mse", "half-mse|mse", "The cost that descent follows.")
 
-    title: ClassVar[str] = "gradient descent"
+    name = "gd"
+    title = "gradient descent"
+    gives_errors = True
 
     def __post_init__(self) -> None:
-        require_within("The learning rate", self.learning_rate, 0, math.inf)
-        require_whole("The number of epochs", self.epochs, 0, limits.EPOCHS)
-        require_within("The momentum", self.momentum, 0, 1, "[)")
-        require_choice("The cost", self.cost, list(COST_FACTORS))
+        require_within("--learning-rate", self.learning_rate, 0, math.inf)
+        require_whole("--epochs", self.epochs, 0, limits.EPOCHS)
+        require_within("--momentum", self.momentum, 0, 1, "[)")
+        require_choice("--cost", self.cost, list(COST_FACTORS))
 
     def solve(self, problem: Problem) -> Solution:
-        textbook, slope = self.learning_rate is not None, 2 * COST_FACTORS[self.cost]
-        bowl = _raw_bowl(problem, slope) if textbook else _scaled_bowl(problem, slope)
-        optimum = problem.exact.coefficients[0]
-        if textbook:  # from zero, descent never leaves the span of the rows
-            optimum = shortest(problem.moments, problem.exact, free_intercept=False)[0]
-        curvatures = np.linalg.eigvalsh(bowl.curvature)[::-1][: int(problem.exact.rank)]
-        steepest = float(curvatures.max(initial=0.0)) or 1.0
-        flattest = float(curvatures.min(initial=steepest))
-        if textbook and flattest < 1e-12 * steepest:  # lost in rounding; the inverse has it
-            flattest = 1 / float(np.linalg.norm(problem.exact.root, 2)) ** 2
-            flattest *= slope / problem.moments.weight
-        flattest = max(flattest, 0.0)
-        rate, momentum = self._steps(steepest, flattest)
-
-        course = Course(problem, optimum, self.cost, self.epochs)
-        self._run(bowl, course, rate, momentum)
-        distance = float(course.distance(course.last))
-        converged = distance <= CLOSE_ENOUGH
-        shares = textbook and bool(problem.exact.aliased.any())
-        decay = min(_decay(rate * steepest, momentum), _decay(rate * flattest, momentum))
-        return Solution(
-            course.last,
-            is_least_squares=converged and not shares,
-            keeps_aliased=shares,
-            descent=course.descent(converged, rate, momentum),
-            notes=() if converged else (_shortfall(course, distance, decay, textbook),),
-        )
-
-    def _steps(self, steepest: float, flattest: float) -> tuple[float, float]:
-        """The rate and the momentum, from the extreme curvatures of the cost."""
         if self.learning_rate is None:
-            rate = 2 / (steepest + max(flattest, 1e-12 * steepest))
-            # This momentum damps the flattest direction critically.
-            damping = round((1 - math.sqrt(max(rate * flattest, 1e-12))) ** 2, 15)
-            return rate, damping if self.momentum is None else float(self.momentum)
-        momentum = float(self.momentum or 0.0)
-        limit = 2 * (1 + momentum) / steepest
-        if self.learning_rate >= limit:
-            stable = float(Context(5, ROUND_DOWN).create_decimal(limit * (1 - 1e-12)))
-            raise FitlineError(
-                f"A learning rate of {self.learning_rate:g} would diverge: each step would "
-                "overshoot the minimum by more than the last. The largest stable rate for "
-                f"these data is {stable:g}. Use a smaller one, or give none, and the features "
-                "will be scaled and a rate chosen."
-            )
-        return float(self.learning_rate), momentum
+            features = Features.scaled(problem, self.cost)
+            rate, momentum = features.best_steps(self.momentum)
+        else:
+            features = Features.raw(problem, self.cost)
+            rate, momentum = float(self.learning_rate), float(self.momentum or 0.0)
+        xx, xy, yy = features.xx, features.xy, features.yy
+        thetas = descend(xx, xy, rate, momentum)
 
-    def _run(self, bowl: Bowl, course: Course, rate: float, momentum: float) -> None:
-        theta = velocity = np.zeros(len(bowl.pull))
-        budget = MOST_EPOCHS if self.epochs is None else self.epochs
-        while course.epochs < budget:
-            stride = min(STRIDE, budget - course.epochs, 20 + course.epochs)
-            thetas, velocity = descend(bowl, theta, velocity, rate, momentum, stride)
-            stuck, theta = (thetas == theta).all(), thetas[-1]
-            iterates = bowl.coefficients(thetas)
-            arrived = np.flatnonzero(course.distance(iterates) <= STOP_WITHIN)
-            if self.epochs is None and (arrived.size or stuck):
-                course.record(iterates[: arrived[0] + 1 if arrived.size else 1])
-                return
-            course.record(iterates)
+        if rate >= features.stable_below(momentum):
+            with np.errstate(all="ignore"):
+                costs = [yy / 2, *(cost(theta, xx, xy, yy) for theta in islice(thetas, 3))]
+            raise FitlineError(rate_too_large(features, rate, momentum, costs))
 
-
-def _raw_bowl(problem: Problem, slope: float) -> Bowl:
-    moments = problem.moments
-    products = moments.gram.about(np.zeros_like(moments.gram.origin)).products.hi
-    products = products * (slope / moments.weight)
-    return Bowl(products[moments.terms, moments.terms], products[moments.terms, -1])
-
-
-def _scaled_bowl(problem: Problem, slope: float) -> Bowl:
-    """The cost over features of mean 0 and variance 1, without the aliased ones."""
-    moments, first = problem.moments, int(problem.moments.intercept)
-    used = np.flatnonzero(~problem.exact.aliased[first:])
-    spreads, (correlations, pulls) = moments.spreads[used], moments.standardised()
-    curvature, pull = np.eye(first + len(used)), np.full(first + len(used), moments.means[-1])
-    curvature[first:, first:], pull[first:] = correlations[used[:, None], used], pulls[used]
-    to_coefficients = np.zeros((len(pull), len(problem.exact.aliased)))
-    to_coefficients[np.arange(first, len(pull)), first + used] = 1 / spreads
-    if moments.intercept:
-        to_coefficients[:, 0] = np.append(1.0, -moments.means[used] / spreads)
-    return Bowl(slope * curvature, slope * pull, to_coefficients)
-
-
-def _decay(step: float, momentum: float) -> float:
-    """By how many factors of e the error falls in an epoch, where rate × curvature is `step`."""
-    if step < 1e-8 * (1 - momentum) ** 2:
-        return step / (1 - momentum)
-    factor = np.abs(np.roots([1.0, step - 1 - momentum, momentum])).max(initial=0.0)
-    return -math.log(max(float(factor), 1e-300))
-
-
-def _shortfall(course: Course, distance: float, decay: float, textbook: bool) -> str:
-    # Rounded up, with a margin for the swings that momentum makes.
-    more = math.log(2 * distance / CLOSE_ENOUGH) / max(decay, 1e-300)
-    rounded = math.ceil(Context(2, ROUND_UP).create_decimal(min(more, 1e13)))
-    needed = "more than a trillion" if more > 1e12 else f"about {rounded:,}"
-    percent = f"{100 * distance:,.0f}" if distance >= 1 else f"{100 * distance:.3g}"
-    advice = "Give no learning rate, and the features will be scaled." if textbook else ""
-    return (
-        f"Descent has not converged after {count(course.epochs, 'epoch')}: a coefficient is "
-        f"still {percent}% from the exact answer, and the cost is "
-        f"{course.costs[-1][-1]:.9g} against a minimum of {course.least_cost:.9g}. "
-        f"It needs {needed} more epochs. {advice}"
-    ).strip()
+        trace = Trace(problem, features.optimum, self.cost, self.epochs)
+        trace.follow(thetas, features.coefficients)
+        notes = [] if trace.converged else [shortfall(trace, features, rate, momentum)]
+        return trace.solution(rate, momentum, features.are_raw, notes)

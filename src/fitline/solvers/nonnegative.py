@@ -1,19 +1,24 @@
 """Least squares with no negative slope."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
-from fitline.solvers.active_set import minimise
-from fitline.solvers.solution import Problem, Solution
+from fitline.solvers.algebra.active_set import minimise
+from fitline.solvers.contract import Problem, Solution, Solver
 
 
 @dataclass(frozen=True)
-class NonNegative:
-    """Minimise Σ w (y − Xβ)² with every slope at least zero. The intercept is free."""
+class NonNegative(Solver):
+    """Minimise Σ w (y − Xβ)² with every slope at least zero. The intercept is free.
 
-    title: ClassVar[str] = "non-negative least squares"
+    >>> import fitline
+    >>> fitline.fit_arrays([1, 2, 3], [6, 4, 2], solver=NonNegative()).coefficients
+    {'(Intercept)': 4.0, 'x': 0.0}
+    """
+
+    name = "non-negative"
+    title = "non-negative least squares"
 
     def solve(self, problem: Problem) -> Solution:
         moments = problem.moments

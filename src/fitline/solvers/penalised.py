@@ -7,15 +7,14 @@ where β leaves out the intercept and, unless turned off, is measured on standar
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
 
 import numpy as np
 
 from fitline.base.arrays import Floats
 from fitline.base.errors import require_within
-from fitline.solvers.active_set import minimise
-from fitline.solvers.least_squares import least_squares
-from fitline.solvers.solution import Path, Problem, Solution
+from fitline.solvers.algebra.active_set import minimise
+from fitline.solvers.algebra.least_squares import least_squares
+from fitline.solvers.contract import Path, Problem, Solution, Solver, option
 from fitline.summary.gram import Gram
 from fitline.summary.moments import Moments
 
@@ -23,7 +22,7 @@ PATH_LENGTH = 100
 
 
 @dataclass(frozen=True)
-class ElasticNet:
+class ElasticNet(Solver):
     """Both penalties, with ρ = `l1_ratio`. Without `alpha`, cross-validation picks it.
 
     >>> import fitline
@@ -32,25 +31,31 @@ class ElasticNet:
     1.0
     """
 
-    alpha: float | None = None
-    l1_ratio: float = 0.5
-    standardize: bool = True
+    alpha: float | None = option(None, "A", "The penalty's strength; cross-validated by default.")
+    l1_ratio: float = option(0.5, "R", "The lasso's share of an elastic net.")
+    standardize: bool = option(True, "", "Penalise in the data's units.")
 
-    title: ClassVar[str] = "elastic net"
+    name = "elastic-net"
+    title = "elastic net"
+    chosen_by = "penalty"
 
     def __post_init__(self) -> None:
-        require_within("Alpha", self.alpha, 0, math.inf, "[)")
-        require_within("The L1 ratio", self.l1_ratio, 0, 1, "[]")
+        require_within("--alpha", self.alpha, 0, math.inf, "[)")
+        require_within("--l1-ratio", self.l1_ratio, 0, 1, "[]")
+
+    @property
+    def needs_folds(self) -> bool:
+        return self.alpha is None
 
     def solve(self, problem: Problem) -> Solution:
         moments, alpha = problem.moments, self.alpha
         path, cv_rmse, notes = None, None, []
         if alpha is None:
             path = self.path(problem)
-            assert path.cv_rmse is not None
+            assert path.cv_rmse is not None and problem.splits, "needs_folds has asked for them"
             best = int(path.cv_rmse.argmin())
             alpha, cv_rmse = float(path.alphas[best]), float(path.cv_rmse[best])
-            notes.append(f"Alpha was chosen by {len(problem.folds)}-fold cross-validation.")
+            notes.append(f"Alpha was chosen by {problem.splits.folds}-fold cross-validation.")
         if alpha == 0:
             return Solution(problem.exact.coefficients[0], is_least_squares=True, alpha=0.0)
         if self.l1_ratio == 0:
@@ -71,10 +76,10 @@ class ElasticNet:
     def path(self, problem: Problem) -> Path:
         """The slopes along falling penalties and, if there are folds, the error of each."""
         alphas, cv_rmse = self._alphas(problem.moments), None
-        if problem.folds:
+        if problem.splits:
             errors = sum(
                 held_out.squared_error(training.with_intercept(self._slopes(training, alphas)))
-                for training, held_out in problem.splits()
+                for training, held_out in problem.splits.read()
             )
             cv_rmse = np.sqrt(errors / problem.moments.weight)
         return Path(alphas, self._slopes(problem.moments, alphas), cv_rmse)
@@ -130,7 +135,7 @@ class Ridge(ElasticNet):
 
     l1_ratio: float = field(default=0.0, init=False, repr=False)
 
-    title: ClassVar[str] = "ridge"
+    name = title = "ridge"
 
 
 @dataclass(frozen=True)
@@ -144,4 +149,4 @@ class Lasso(ElasticNet):
 
     l1_ratio: float = field(default=1.0, init=False, repr=False)
 
-    title: ClassVar[str] = "lasso"
+    name = title = "lasso"

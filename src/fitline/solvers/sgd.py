@@ -10,18 +10,21 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
 from fitline.base.errors import FitlineError, count, require_choice, require_whole, require_within
-from fitline.solvers.course import CLOSE_ENOUGH, COST_FACTORS, Course
-from fitline.solvers.solution import Problem, Solution
-from fitline.solvers.spool import Spool
+from fitline.solvers.contract import Problem, Solution, Solver, option
+from fitline.solvers.descent.spool import Spool
+from fitline.solvers.descent.trace import COST_FACTORS, Trace
+from fitline.solvers.descent.tuning import Features
+from fitline.solvers.exact import Exact
 
 STOP_WITHIN = 1e-4  # an open-ended run stops this close to the least cost, relatively
+NEAR = 0.05  # of the least cost
 MOST_EPOCHS = 1_000
 UPDATES_PER_RUN = 1e9  # an open-ended run on very many rows gets fewer epochs
 COMPILE_FROM = 100_000  # numbers in an epoch
@@ -53,9 +56,10 @@ def step_through(
             else:
                 for j in range(size):
                     step[j] += error * row[j]
-        for j in range(size if batch > 1 else 0):
-            theta[j] -= step[j]
-            step[j] = 0.0
+        if batch > 1:
+            for j in range(size):
+                theta[j] -= step[j]
+                step[j] = 0.0
 
 
 @functools.cache
@@ -66,7 +70,7 @@ def _compiled() -> Callable[..., Any]:
 
 
 @dataclass(frozen=True)
-class SGD:
+class SGD(Solver):
     """Descend from zero, one batch of shuffled rows at a time.
 
     With a `learning_rate` this is the textbook's algorithm on the raw features. Without
@@ -81,22 +85,26 @@ class SGD:
 
     learning_rate: float | None = None
     epochs: int | None = None
-    batch_size: int = 1
+    batch_size: int = option(1, "N", "For sgd: the rows in a step.")
     seed: int = 0
     cost: str = "half-mse"
 
-    title: ClassVar[str] = "stochastic gradient descent"
+    name = "sgd"
+    title = "stochastic gradient descent"
+    needs_rows = True
 
     def __post_init__(self) -> None:
-        require_within("The learning rate", self.learning_rate, 0, math.inf)
-        require_whole("The number of epochs", self.epochs, 0, limits.EPOCHS)
-        require_whole("The batch size", self.batch_size, 1, 2**31)
-        require_whole("The seed", self.seed, 0, 2**63 - 1)
-        require_choice("The cost", self.cost, list(COST_FACTORS))
+        require_within("--learning-rate", self.learning_rate, 0, math.inf)
+        require_whole("--epochs", self.epochs, 0, limits.EPOCHS)
+        require_whole("--batch-size", self.batch_size, 1, 2**31)
+        require_whole("--seed", self.seed, 0, 2**63 - 1)
+        require_choice("--cost", self.cost, list(COST_FACTORS))
+
+    def without_rows(self) -> Solver:
+        return Exact()
 
     def solve(self, problem: Problem) -> Solution:
-        if problem.rows is None:
-            raise FitlineError("Stochastic descent needs the rows, and only a summary is at hand.")
+        assert problem.rows is not None, "needs_rows has asked for them"
         size = len(problem.exact.aliased)
         if size > limits.SGD_COLUMNS:
             raise FitlineError(
@@ -104,26 +112,31 @@ class SGD:
                 f"has {size:,}. Use the exact method or batch descent."
             )
         to_features, to_coefficients, offset = self._features(problem)
-        course = Course(problem, problem.exact.coefficients[0], self.cost, self.epochs)
+        trace = Trace(problem, problem.exact.coefficients[0], self.cost, self.epochs)
         with Spool(problem.rows.n, size + 1) as spool, np.errstate(all="ignore"):
             spool.fill(problem.rows.read(to_features))
-            rate = self._run(problem, spool, course, lambda theta: to_coefficients @ theta + offset)
+            rate = self._run(problem, spool, trace, lambda theta: to_coefficients @ theta + offset)
+        self._require_settled(problem, trace)
+        notes = [] if trace.converged else [_shortfall(trace)]
+        return trace.solution(rate, 0.0, self.learning_rate is not None, notes)
 
-        excess = float(course.excess(course.last[None])[0])
-        converged = bool(course.distance(course.last) <= CLOSE_ENOUGH)
-        shares = self.learning_rate is not None and bool(problem.exact.aliased.any())
-        gap = f"{100 * excess / course.least_cost:.2g}%" if course.least_cost else f"{excess:.2g}"
-        note = (
-            f"After {count(course.epochs, 'epoch')} the cost is {gap} above its minimum of "
-            f"{course.least_cost:.9g}. Stochastic descent comes near the exact answer but does "
-            "not settle on it."
-        )
-        return Solution(
-            course.last,
-            is_least_squares=converged and not shares,
-            keeps_aliased=shares,
-            descent=course.descent(converged, rate, 0.0),
-            notes=() if converged else (note,),
+    def _require_settled(self, problem: Problem, trace: Trace) -> None:
+        """Refuse a run at a given rate that was diverging, if too slowly to have blown up yet."""
+        if self.learning_rate is None or not trace.epochs or problem.rows is None:
+            return
+        costs = np.concatenate(trace.costs)
+        overshoots = self.learning_rate >= Features.raw(problem, self.cost).stable_below(0.0)
+        # Noise alone can leave the cost above an earlier one, but not at twice its minimum too.
+        earlier = costs.min() if overshoots else costs[0]
+        risen = trace.cost > max(earlier, 2 * trace.least_cost) and not trace.converged
+        if risen or (overshoots and self.batch_size >= problem.rows.n):
+            raise self._diverged(trace)
+
+    def _diverged(self, trace: Trace) -> FitlineError:
+        return FitlineError(
+            f"Stochastic descent diverged in epoch {trace.epochs}: a learning rate of "
+            f"{self.learning_rate} is too large for these data. Use a smaller --learning-rate or "
+            "give none, and the features will be scaled and a rate chosen."
         )
 
     def _features(self, problem: Problem) -> tuple[Floats, Floats, Floats]:
@@ -142,7 +155,7 @@ class SGD:
         return to_features, problem.exact.root, offset
 
     def _run(
-        self, problem: Problem, spool: Spool, course: Course, convert: Callable[[Floats], Floats]
+        self, problem: Problem, spool: Spool, trace: Trace, convert: Callable[[Floats], Floats]
     ) -> float:
         n, theta, automatic = spool.height, np.zeros(spool.width - 1), self.learning_rate is None
         batch = min(self.batch_size, n)
@@ -150,28 +163,38 @@ class SGD:
             # An epoch then shrinks the error by up to e⁸, and one step never overshoots.
             rate = min(8.0 * batch, n / (1 + len(theta) / batch))
         else:  # the rows carry √w, so this brings the weights to a mean of one
-            rate = self.learning_rate * 2 * course.factor * n / problem.moments.weight
+            rate = self.learning_rate * 2 * trace.factor * n / problem.moments.weight
         budget = self.epochs
         if budget is None:
             budget = int(np.clip(UPDATES_PER_RUN / (n * spool.width), 20, MOST_EPOCHS))
         large = n * spool.width * (1 if self.epochs is None else max(1, budget // 10))
         update = _compiled() if large >= COMPILE_FROM else step_through
-        random, start = np.random.default_rng(self.seed), float(course.costs[0][0])
-        excess, spread = math.inf, course.factor * problem.moments.covariance[-1, -1]
-        while course.epochs < budget:
+        random, start = np.random.default_rng(self.seed), float(trace.costs[0][0])
+        excess, spread = math.inf, trace.factor * problem.moments.covariance[-1, -1]
+        while trace.epochs < budget:
             for rows, order in spool.shuffled(random, batch):
                 update(rows, order, theta, rate, batch, float(automatic))
-            course.record(convert(theta)[None])
-            before, excess = excess, float(course.excess(course.last[None])[0])
+            trace.record(convert(theta)[None])
+            before, excess = excess, float(trace.excess(trace.last[None])[0])
             if not excess <= 1e6 * start:
-                raise FitlineError(
-                    f"Stochastic descent diverged in epoch {course.epochs}: a learning rate of "
-                    f"{self.learning_rate} is too large for these data. Use a smaller one, or "
-                    "give none, and the features will be scaled and a rate chosen."
-                )
-            if self.epochs is None and excess <= STOP_WITHIN * course.least_cost + 1e-24 * spread:
+                raise self._diverged(trace)
+            if self.epochs is None and excess <= STOP_WITHIN * trace.least_cost + 1e-24 * spread:
                 break
             # Once noise outweighs progress, the cost no longer falls as far as the rate promises.
             if automatic and excess > before * math.exp(-min(rate / batch, 8.0)):
-                rate = max(rate / 2, 0.5 * batch / (1 + course.epochs / 4))
+                rate = max(rate / 2, 0.5 * batch / (1 + trace.epochs / 4))
         return self.learning_rate or rate / n
+
+
+def _shortfall(trace: Trace) -> str:
+    excess, start = float(trace.excess(trace.last[None])[0]), float(trace.costs[0][0])
+    gap = (
+        f"{100 * excess / trace.least_cost:,.2g}%" if excess < trace.least_cost else f"{excess:.2g}"
+    )
+    verdict = "That is still far off: give more epochs, or no learning rate."
+    if excess <= NEAR * trace.least_cost + 1e-9 * start:
+        verdict = "Stochastic descent comes near the exact answer but does not settle on it."
+    return (
+        f"After {count(trace.epochs, 'epoch')} the cost is {gap} above its minimum of "
+        f"{trace.least_cost:.9g}. {verdict}"
+    )

@@ -2,13 +2,14 @@
 
 import math
 
-from fitline.solvers.solution import Problem, Solver
+from fitline.solvers.contract import Problem, Solver, Splits
 
 
-def cross_validate(solver: Solver, problem: Problem) -> float:
+def cross_validate(solver: Solver, splits: Splits) -> float:
     """The root mean squared error of each row when predicted without its fold."""
-    error = 0.0
-    for training, held_out in problem.splits():
+    error = weight = 0.0
+    for training, held_out in splits.read():
         coefficients = solver.solve(Problem(training)).coefficients
         error += float(held_out.squared_error(coefficients[None])[0])
-    return math.sqrt(error / problem.moments.weight)
+        weight += held_out.weight
+    return math.sqrt(error / weight)

@@ -10,6 +10,7 @@ import numpy as np
 
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
+from fitline.base.errors import count, quote
 from fitline.summary.double import Double
 
 
@@ -27,11 +28,13 @@ class Indicators:
     cells: list[Cell]
     codes: Integers
     values: Double | None  # None stands for ones
+    spanned: Floats | None  # the numbers of which each cell keeps its own range
 
     def take(self, rows: Integers | slice) -> Indicators:
         used, codes = renumber(self.codes[rows], len(self.cells))
         values = None if self.values is None else self.values[rows]
-        return Indicators([self.cells[code] for code in used], codes, values)
+        spanned = None if self.spanned is None else self.spanned[rows]
+        return Indicators([self.cells[code] for code in used], codes, values, spanned)
 
 
 @dataclass(frozen=True)
@@ -46,18 +49,21 @@ class Dropped:
         gaps = dict(Counter(self.gaps) + Counter(other.gaps))
         return Dropped(self.missing + other.missing, self.zero_weight + other.zero_weight, gaps)
 
-
-class NeedsScreeningError(Exception):
-    """An unscreened block holds something that only the careful path can deal with."""
+    def notes(self) -> list[str]:
+        said = []
+        if self.missing:
+            worst = sorted(self.gaps.items(), key=lambda item: (-item[1], item[0]))[:20]
+            gaps = ", ".join(f"{number:,} in {quote(name)}" for name, number in worst)
+            where = f": {gaps}" if gaps else ""
+            said.append(f"Dropped {count(self.missing, 'row')} with gaps{where}.")
+        if self.zero_weight:
+            said.append(f"Dropped {count(self.zero_weight, 'row')} of weight zero.")
+        return said
 
 
 @dataclass(frozen=True)
 class Block:
-    """Rows of the numeric predictors, then the responses, with indicator columns beside them.
-
-    A block is complete and finite unless it is `unscreened`. That is for columns that are
-    used as they came, which are checked as they are multiplied, so as to be read only once.
-    """
+    """Rows of the numeric predictors, then the responses, with indicator columns beside them."""
 
     numbers: list[Floats]
     rounding: Floats  # the relative precision of each numeric column as it came
@@ -67,16 +73,25 @@ class Block:
     weights: Floats | None = None
     dropped: Dropped = field(default_factory=Dropped)
     large: bool = False  # part of a job that repays loading the compiled loops
-    unscreened: tuple[str, ...] = ()  # names of the numbers and the weights, for counting gaps
-    subset: Integers | None = None  # of an unscreened block, the rows that count
+    names: tuple[str, ...] = ()  # of the numbers and the weights, by which to count any gaps
+    subset: Integers | None = None  # the rows that count, if they have not been gathered
 
     @property
     def height(self) -> int:
         return len(self.numbers[0] if self.subset is None else self.subset)
 
+    @property
+    def response(self) -> Floats:
+        """Of a model that has one."""
+        return self.numbers[-1]
+
+    def view(self, rows: Integers) -> Block:
+        """Some rows to summarise. Where the compiled loops can gather them, nothing is copied."""
+        if self.large and not (self.lows or self.indicators or self.watched):
+            return replace(self, subset=rows, dropped=Dropped())
+        return self.take(rows)
+
     def take(self, rows: Integers) -> Block:
-        if self.unscreened:
-            return replace(self, subset=rows if self.subset is None else self.subset[rows])
         return replace(
             self,
             numbers=[column[rows] for column in self.numbers],
@@ -85,6 +100,7 @@ class Block:
             watched=[column[rows] for column in self.watched],
             weights=None if self.weights is None else self.weights[rows],
             dropped=Dropped(),
+            subset=None,
         )
 
     def column(self, j: int) -> Double:
@@ -115,3 +131,12 @@ def renumber(codes: Integers, size: int) -> tuple[Integers, Integers]:
         return np.unique(codes, return_inverse=True)
     seen = np.bincount(codes, minlength=size) > 0
     return np.flatnonzero(seen), codes if seen.all() else (np.cumsum(seen) - 1)[codes]
+
+
+def ranges_by(values: Floats, codes: Integers, size: int) -> tuple[Floats, Floats]:
+    """The least and the greatest value for each code."""
+    low, high = np.full(size, np.inf), np.full(size, -np.inf)
+    values = values.astype(float, copy=False)  # `at` is slow unless the types agree
+    np.minimum.at(low, codes, values)
+    np.maximum.at(high, codes, values)
+    return low, high

@@ -6,16 +6,18 @@ They are sums about zero at full precision, so adding two sets needs no change o
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
 
 from fitline.base import limits
-from fitline.base.arrays import Integers
+from fitline.base.arrays import Floats, Integers
 from fitline.base.errors import FitlineError
-from fitline.summary.block import Block, Cell, renumber
+from fitline.summary.block import Block, Cell, Indicators, ranges_by, renumber
 from fitline.summary.double import Double
+
+EMPTY_RANGE, ANY_RANGE = np.array([np.inf, -np.inf]), np.array([-np.inf, np.inf])
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class LevelSums:
     rows: Integers
     columns: Integers
     values: Double
+    ranges: Floats  # for each cell, the least and the greatest of what it spans
 
     @staticmethod
     def of(block: Block) -> LevelSums:
@@ -54,9 +57,10 @@ class LevelSums:
                 rows.append(starts[i] + pairs // width)
                 columns.append(starts[j] + pairs % width)
                 values.append(_sum_by(_times(weighted, right.values), codes, len(pairs)))
-        return LevelSums(
-            offset, cells, np.concatenate(rows), np.concatenate(columns), Double.join(values)
-        )
+        ranges = [np.empty((0, 2))]
+        ranges += [cell_ranges(each, each.codes, len(each.cells)) for each in block.indicators]
+        entries = np.concatenate(rows), np.concatenate(columns), Double.join(values)
+        return LevelSums(offset, cells, *entries, np.concatenate(ranges))
 
     def __add__(self, other: LevelSums) -> LevelSums:
         if not other.cells:
@@ -73,12 +77,16 @@ class LevelSums:
         values = Double.zeros(len(entries))
         values[mine] = self.values
         values[theirs] = values[theirs] + other.values
-        return LevelSums(self.offset, cells, entries // size, entries % size, values)
+        ranges = np.tile(EMPTY_RANGE, (len(cells), 1))
+        ranges[: len(self.cells)] = self.ranges
+        theirs = moved[self.offset :] - self.offset
+        ranges[theirs] = join_ranges(ranges[theirs], other.ranges)
+        return LevelSums(self.offset, cells, entries // size, entries % size, values, ranges)
 
     def select(self, numeric: Integers, slots: Sequence[int]) -> LevelSums:
         moved = np.append(np.argsort(numeric), len(numeric) + np.arange(len(self.cells)))
         cells = [Cell(slots.index(cell.slot), cell.levels) for cell in self.cells]
-        return LevelSums(len(numeric), cells, self.rows, moved[self.columns], self.values)
+        return replace(self, offset=len(numeric), cells=cells, columns=moved[self.columns])
 
     def scatter(self, position: Integers, size: int) -> Double:
         """A dense symmetric matrix with column k at `position[k]`, or left out if that is -1."""
@@ -87,6 +95,17 @@ class LevelSums:
         dense = Double.zeros(size, size)
         dense[i[kept], j[kept]] = dense[j[kept], i[kept]] = self.values[kept]
         return dense
+
+
+def cell_ranges(indicators: Indicators, codes: Integers, size: int) -> Floats:
+    """The range of what some indicators span, for each code. With no slope, any value will do."""
+    if indicators.spanned is None:
+        return np.tile(ANY_RANGE, (size, 1))
+    return np.column_stack(ranges_by(indicators.spanned, codes, size))
+
+
+def join_ranges(a: Floats, b: Floats) -> Floats:
+    return np.stack([np.minimum(a[..., 0], b[..., 0]), np.maximum(a[..., 1], b[..., 1])], -1)
 
 
 def require_room(columns: int) -> None:
@@ -100,7 +119,9 @@ def require_room(columns: int) -> None:
 
 
 def _times(a: Double | None, b: Double | None) -> Double | None:
-    return b if a is None else a if b is None else a * b
+    if a is None:
+        return b
+    return a if b is None else a * b
 
 
 def _sum_by(values: Double | None, codes: Integers, size: int) -> Double:

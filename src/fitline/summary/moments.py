@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from fitline.base.arrays import Floats
-from fitline.summary.block import Cell
 from fitline.summary.double import Double
 from fitline.summary.gram import Gram
-from fitline.summary.summary import Summary
 
 # Spreadsheets save 15 digits, so a number from a file may be this far from the true one.
 FLOAT64_ROUNDING = 4e-15
@@ -32,19 +29,9 @@ class Moments:
     responses: int = 1
 
     @staticmethod
-    def of(
-        summary: Summary, columns: Sequence[int | Cell], intercept: bool, responses: int = 1
-    ) -> Moments:
-        """Choose predictors: numeric columns by position (the first is 1), and cells by name."""
-        width = summary.levels.offset
-        if summary.levels.cells or list(columns) != list(range(1, width - responses)):
-            gram, rounding = _gather(summary, [0, *columns, *range(width - responses, width)])
-        else:
-            gram, rounding = summary.gram, np.append(0.0, summary.rounding)
-        return Moments.posed(gram, rounding, intercept, responses)
-
-    @staticmethod
-    def posed(gram: Gram, rounding: Floats, intercept: bool, responses: int = 1) -> Moments:
+    def of(gram: Gram, rounding: Floats, intercept: bool, responses: int = 1) -> Moments:
+        # However coarsely a response was stored, its scatter is real.
+        rounding = np.append(rounding[:-responses], rounding[-responses:].clip(0, FLOAT64_ROUNDING))
         if not intercept:
             gram = gram.about(np.zeros_like(gram.origin))
         return Moments(gram, rounding, intercept, responses)
@@ -113,23 +100,3 @@ class Moments:
         directions[:, 0] = response * self.gram.origin[-1] - self.height_at_origin(coefficients)
         directions[:, -1] = response
         return np.maximum((self.gram.times(directions) * directions).sum().hi, 0.0)
-
-
-def _gather(summary: Summary, columns: Sequence[int | Cell]) -> tuple[Gram, Floats]:
-    """The dense products of the given columns. A cell without rows is a column of zeros."""
-    levels, size = summary.levels, len(columns)
-    place = {column: k for k, column in enumerate(columns)}
-    position = np.array([place.get(key, -1) for key in (*range(levels.offset), *levels.cells)])
-    chosen = np.flatnonzero(position[: levels.offset] >= 0)
-    numeric = position[chosen]
-    cells = np.setdiff1d(np.arange(size), numeric)
-    origin, rounding = np.zeros(size), np.full(size, FLOAT64_ROUNDING)
-    origin[numeric] = summary.gram.origin[chosen]
-    rounding[numeric] = np.append(0.0, summary.rounding)[chosen]
-
-    products = levels.scatter(position, size)
-    products[numeric[:, None], numeric] = summary.gram.columns(chosen).products
-    across = products[cells[:, None], numeric] - products[cells, :1] * origin[numeric]
-    products[cells[:, None], numeric] = across
-    products[numeric[:, None], cells] = across.mT
-    return Gram(origin, products), rounding

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers, Mask
 from fitline.base.errors import FitlineError
-from fitline.summary.block import Block, Cell, Dropped
+from fitline.summary.block import Block, Cell, Dropped, ranges_by
 from fitline.summary.double import Double
 from fitline.summary.gram import Gram
-from fitline.summary.levels import LevelSums
+from fitline.summary.levels import EMPTY_RANGE, LevelSums, cell_ranges, join_ranges
+from fitline.summary.moments import FLOAT64_ROUNDING
 from fitline.summary.summary import Summary
 
 CHUNK = 2**17  # numbers shifted at a time
@@ -20,68 +22,124 @@ COMPILE_FROM = 5e7  # products; NumPy takes about a second for so many
 
 
 @dataclass(frozen=True)
+class DroppedByGroup:
+    """The counts of `Dropped`, for each group."""
+
+    missing: Integers
+    zero_weight: Integers
+    gaps: dict[str, Integers]
+
+    def __getitem__(self, group: int) -> Dropped:
+        gaps = {name: int(counts[group]) for name, counts in self.gaps.items() if counts[group]}
+        return Dropped(int(self.missing[group]), int(self.zero_weight[group]), gaps)
+
+    def __add__(self, other: DroppedByGroup) -> DroppedByGroup:
+        both = {name: self.gaps[name] + other.gaps[name] for name in self.gaps.keys() & other.gaps}
+        missing, zero_weight = self.missing + other.missing, self.zero_weight + other.zero_weight
+        return DroppedByGroup(missing, zero_weight, self.gaps | other.gaps | both)
+
+    def map(self, change: Callable[[Integers], Integers]) -> DroppedByGroup:
+        gaps = {name: change(counts) for name, counts in self.gaps.items()}
+        return DroppedByGroup(change(self.missing), change(self.zero_weight), gaps)
+
+
+@dataclass(frozen=True)
 class Stack:
-    """The fields of `Summary` with a leading axis of groups, and the cells as dense columns.
+    """A `Summary` with a leading axis of groups, and with the cells as dense columns.
 
     A block may hold only a few rows of a group, too few to judge its conditioning by, so
     these products are always taken at full precision.
     """
 
+    keys: list[str]  # the groups' names
     n: Integers
     log_weights: Floats
     gram: Gram  # of the numeric columns, then the cells
     cells: list[Cell]
-    seen: Mask  # which cells each group has rows in
+    cell_ranges: Floats  # empty where a group has no row in the cell
     low: Floats
     high: Floats
     rounding: Floats
+    dropped: Dropped  # in all, counting rows that name no group
+    dropped_by_group: DroppedByGroup
 
     @staticmethod
-    def of(block: Block, codes: Integers, groups: int) -> Stack:
+    def of(block: Block, keys: list[str], codes: Integers, dropped: DroppedByGroup) -> Stack:
+        groups, weights = len(keys), block.weights
         cells = [cell for indicators in block.indicators for cell in indicators.cells]
         width = 1 + len(block.numbers)
         _require_room(groups, width + len(cells))
-        origin = np.zeros((groups, width + len(cells)))
         columns = [*block.numbers, *block.watched]
-        low = np.full((len(columns), groups), np.inf)
-        high = -low
-        for j, column in enumerate(columns):
-            np.minimum.at(low[j], codes, column)
-            np.maximum.at(high[j], codes, column)
-        n = np.bincount(codes, minlength=groups)
-        # Only a column that is far from zero for its range needs an origin of its own.
-        far = np.abs(low) > 2 * np.abs(high - low)
-        origin[:, 1:width] = np.where(far, low, 0.0)[: width - 1].T
-        seen = [np.zeros((groups, len(indicators.cells)), bool) for indicators in block.indicators]
-        for table, indicators in zip(seen, block.indicators, strict=True):
-            table[codes, indicators.codes] = True
-        weights = block.weights
+        low, high = np.stack([ranges_by(column, codes, groups) for column in columns], -1)
+        origin = np.zeros((groups, width + len(cells)))
+        if weights is None:  # only a column that is far from zero for its range needs an origin
+            origin[:, 1:width] = np.where(np.abs(low) > 2 * np.abs(high - low), low, 0.0)[
+                :, : width - 1
+            ]
+        else:
+            origin[:, 1:width] = _weighted_means(block.numbers, weights, codes, groups)
+        ranges = [np.empty((groups, 0, 2))]
+        for indicators in block.indicators:
+            size = len(indicators.cells)
+            pairs = codes * size + indicators.codes
+            spans = cell_ranges(indicators, pairs, groups * size)
+            spans[np.bincount(pairs, minlength=groups * size) == 0] = EMPTY_RANGE
+            ranges.append(spans.reshape(groups, size, 2))
         return Stack(
-            n,
+            keys,
+            np.bincount(codes, minlength=groups),
             np.zeros(groups) if weights is None else np.bincount(codes, np.log(weights), groups),
             Gram(origin, _products(block, codes, origin)),
             cells,
-            np.hstack([np.zeros((groups, 0), bool), *seen]),
-            low.T,
-            high.T,
+            np.hstack(ranges),
+            low,
+            high,
             block.rounding,
+            block.dropped,
+            dropped,
         )
 
     @property
     def width(self) -> int:
         return 1 + len(self.rounding)
 
-    def spread(self, places: Integers, groups: int, cells: list[Cell]) -> Stack:
-        """The same summaries at `places` among more groups, and with more cells."""
+    @property
+    def seen(self) -> Mask:
+        """Which cells each group has rows in."""
+        return np.asarray(self.cell_ranges[..., 0] <= self.cell_ranges[..., 1])
+
+    def __add__(self, other: Stack) -> Stack:
+        keys = list(dict.fromkeys(self.keys + other.keys))
+        cells = list(dict.fromkeys(self.cells + other.cells))
+        a, b = self._spread(keys, cells), other._spread(keys, cells)
+        return Stack(
+            keys,
+            a.n + b.n,
+            a.log_weights + b.log_weights,
+            a.gram + b.gram,
+            cells,
+            join_ranges(a.cell_ranges, b.cell_ranges),
+            np.minimum(a.low, b.low),
+            np.maximum(a.high, b.high),
+            np.maximum(a.rounding, b.rounding),
+            a.dropped + b.dropped,
+            a.dropped_by_group + b.dropped_by_group,
+        )
+
+    def _spread(self, keys: list[str], cells: list[Cell]) -> Stack:
+        """The same summaries among more groups, and with more cells."""
+        if (keys, cells) == (self.keys, self.cells):
+            return self
         size = self.width + len(cells)
-        _require_room(groups, size)
-        index = {cell: k for k, cell in enumerate(cells)}
-        moved = np.array([index[cell] for cell in self.cells], int)
+        _require_room(len(keys), size)
+        places, moved = _places(self.keys, keys), _places(self.cells, cells)
         columns = np.append(np.arange(self.width), self.width + moved)
 
-        def placed(values: Floats, empty: float, *axes: tuple[Integers, int]) -> Floats:
-            shape = [length for _, length in axes] or values.shape[1:]
-            out = np.full((groups, *shape), empty, values.dtype)
+        def placed(
+            values: Floats, empty: Floats | float = 0, *axes: tuple[Integers, int]
+        ) -> Floats:
+            shape = [length for _, length in axes] + [*values.shape[1 + len(axes) :]]
+            out = np.full((len(keys), *shape), empty, values.dtype)
             out[np.ix_(places, *(at for at, _ in axes))] = values
             return out
 
@@ -89,46 +147,94 @@ class Stack:
         hi, lo = self.gram.products.hi, self.gram.products.lo
         products = Double(placed(hi, 0, *square), placed(lo, 0, *square))
         return Stack(
-            placed(self.n, 0),
-            placed(self.log_weights, 0),
+            keys,
+            placed(self.n),
+            placed(self.log_weights),
             Gram(placed(self.gram.origin, 0, (columns, size)), products),
             cells,
-            placed(self.seen, False, (moved, len(cells))),
+            placed(self.cell_ranges, EMPTY_RANGE, (moved, len(cells))),
             placed(self.low, np.inf),
             placed(self.high, -np.inf),
             self.rounding,
+            self.dropped,
+            self.dropped_by_group.map(placed),
         )
 
-    def __add__(self, other: Stack) -> Stack:
-        """Add stacks that have the same groups and cells."""
+    def select(self, numbers: Sequence[int], ranges: Sequence[int], slots: Sequence[int]) -> Stack:
+        """Rearrange the numeric columns, the ranges and the slots."""
+        cells = range(self.width, self.width + len(self.cells))
+        return replace(
+            self,
+            gram=self.gram.columns(np.array([0, *(1 + k for k in numbers), *cells])),
+            cells=[Cell(slots.index(cell.slot), cell.levels) for cell in self.cells],
+            low=self.low[:, list(ranges)],
+            high=self.high[:, list(ranges)],
+            rounding=self.rounding[list(numbers)],
+        )
+
+    def products_of(self, columns: Sequence[int | Cell]) -> tuple[Gram, Floats]:
+        """As a `Summary` gives them, for each group."""
+        position = {cell: self.width + k for k, cell in enumerate(self.cells)}
+        chosen = np.array([c if isinstance(c, int) else position.get(c, -1) for c in columns])
+        gram, present = self.gram.columns(chosen), chosen >= 0
+        gram = Gram(gram.origin * present, gram.products.scaled(present * present[:, None]))
+        rounding = np.array([0.0, *self.rounding, *(FLOAT64_ROUNDING for _ in self.cells)])
+        return gram, rounding[chosen]
+
+    def take(self, groups: Integers) -> Stack:
+        """Some of the groups, with just the cells that they have rows in."""
+        ranges, gram = self.cell_ranges[groups], self.gram[groups]
+        seen = np.flatnonzero((ranges[..., 0] <= ranges[..., 1]).any(0))
+        if len(seen) < len(self.cells):
+            gram = gram.columns(np.append(np.arange(self.width), self.width + seen))
         return Stack(
-            self.n + other.n,
-            self.log_weights + other.log_weights,
-            self.gram + other.gram,
-            self.cells,
-            self.seen | other.seen,
-            np.minimum(self.low, other.low),
-            np.maximum(self.high, other.high),
-            np.maximum(self.rounding, other.rounding),
+            [self.keys[k] for k in groups.tolist()],
+            self.n[groups],
+            self.log_weights[groups],
+            gram,
+            [self.cells[k] for k in seen],
+            ranges[:, seen],
+            self.low[groups],
+            self.high[groups],
+            self.rounding,
+            self.dropped,
+            self.dropped_by_group.map(lambda counts: counts[groups]),
         )
 
-    def summary(self, group: int, dropped: Dropped) -> Summary:
-        numeric, seen = np.arange(self.width), np.flatnonzero(self.seen[group])
-        gram = self.gram[group].columns(np.append(numeric, self.width + seen))
-        raw = gram.about(np.zeros_like(gram.origin)).products if seen.size else gram.products
+    def summary(self, group: int) -> Summary:
+        one = self.take(np.array([group]))
+        gram = one.gram[0]
+        raw = gram.about(np.zeros_like(gram.origin)).products if one.cells else gram.products
         rows, columns = np.nonzero(np.tril(raw.hi)[self.width :])
         rows += self.width
-        cells = [self.cells[k] for k in seen]
         return Summary(
-            int(self.n[group]),
-            float(self.log_weights[group]),
-            gram.columns(numeric),
-            LevelSums(self.width, cells, rows, columns, raw[rows, columns]),
-            self.low[group],
-            self.high[group],
+            int(one.n[0]),
+            float(one.log_weights[0]),
+            gram.columns(np.arange(self.width)),
+            LevelSums(self.width, one.cells, rows, columns, raw[rows, columns], one.cell_ranges[0]),
+            one.low[0],
+            one.high[0],
             self.rounding,
-            dropped,
+            one.dropped_by_group[0],
         )
+
+
+def _places(some: Sequence[object], everything: Sequence[object]) -> Integers:
+    index = {each: k for k, each in enumerate(everything)}
+    return np.array([index[each] for each in some], int)
+
+
+def _weighted_means(columns: list[Floats], weights: Floats, codes: Integers, groups: int) -> Floats:
+    """Measured from each group's heaviest row, so that a row which outweighs the rest is hit."""
+    means = np.zeros((groups, len(columns)))
+    if not len(codes):
+        return means
+    heavy = np.flatnonzero(weights == ranges_by(weights, codes, groups)[1][codes])
+    shares = weights / np.bincount(codes, weights, groups)[codes]
+    for mean, column in zip(means.T, columns, strict=True):
+        mean[codes[heavy]] = column[heavy]
+        mean[:] += np.bincount(codes, shares * (column - mean[codes]), groups)
+    return means
 
 
 def _require_room(groups: int, columns: int) -> None:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline.base.arrays import Floats
-from fitline.summary.block import Block, Dropped, NeedsScreeningError
+from fitline.summary.block import Block, Cell, Dropped
 from fitline.summary.double import Double
 from fitline.summary.gram import Gram
 from fitline.summary.kernels.precision import multiply
 from fitline.summary.kernels.tiles import Census, Tiles
 from fitline.summary.levels import LevelSums
+from fitline.summary.moments import FLOAT64_ROUNDING
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,19 @@ class Summary:
         return Summary(
             census.n, census.log_weights, gram, levels, low, high, block.rounding, census.dropped
         )
+
+    @property
+    def is_defined(self) -> bool:
+        """Whether every row could be multiplied, or else skipped and counted."""
+        return not math.isnan(self.log_weights)
+
+    @property
+    def cells(self) -> list[Cell]:
+        return self.levels.cells
+
+    @property
+    def cell_ranges(self) -> Floats:
+        return self.levels.ranges
 
     def __add__(self, other: Summary) -> Summary:
         if not (self.n and other.n):
@@ -67,19 +82,38 @@ class Summary:
             rounding=self.rounding[list(numbers)],
         )
 
+    def products_of(self, columns: Sequence[int | Cell]) -> tuple[Gram, Floats]:
+        """The dense products of some columns, and their rounding.
+
+        Numeric columns go by position, with the constant at 0. A cell without rows is all zero.
+        """
+        levels, size, given = self.levels, len(columns), np.append(0.0, self.rounding)
+        if not levels.cells and list(columns) == list(range(levels.offset)):
+            return self.gram, given
+        place = {column: k for k, column in enumerate(columns)}
+        position = np.array([place.get(key, -1) for key in (*range(levels.offset), *levels.cells)])
+        chosen = np.flatnonzero(position[: levels.offset] >= 0)
+        numeric = position[chosen]
+        cells = np.setdiff1d(np.arange(size), numeric)
+        origin, rounding = np.zeros(size), np.full(size, FLOAT64_ROUNDING)
+        origin[numeric], rounding[numeric] = self.gram.origin[chosen], given[chosen]
+
+        products = levels.scatter(position, size)
+        products[numeric[:, None], numeric] = self.gram.columns(chosen).products
+        across = products[cells[:, None], numeric] - products[cells, :1] * origin[numeric]
+        products[cells[:, None], numeric] = across
+        products[numeric[:, None], cells] = across.mT
+        return Gram(origin, products), rounding
+
 
 def _products(block: Block, levels: LevelSums) -> tuple[Gram, Census]:
     if not block.height:
         width, nothing = 1 + len(block.numbers), np.full(len(block.numbers), np.inf)
         census = Census(0, 0.0, nothing, -nothing, block.dropped)
         return Gram(np.zeros(width), Double.zeros(width, width)), census
-    if block.large and not block.lows:
-        from fitline.summary.kernels.compiled import CompiledTiles
+    with np.errstate(all="ignore"):  # what overflows leaves the summary undefined
+        if block.large and not block.lows:
+            from fitline.summary.kernels.compiled import CompiledTiles
 
-        try:
-            with np.errstate(all="ignore"):  # what overflows is refused before it is used
-                return multiply(CompiledTiles(block), block.height, levels)
-        except NeedsScreeningError:
-            if block.unscreened:
-                raise
-    return multiply(Tiles(block), block.height, levels)
+            return multiply(CompiledTiles(block), block.height, levels)
+        return multiply(Tiles(block), block.height, levels)

@@ -1,4 +1,4 @@
-"""The products of `tiles`, `folds` and `stack`, compiled by Numba for large data in memory."""
+"""The products of `tiles`, `hashing` and `stack`, compiled by Numba for large data in memory."""
 
 import math
 
@@ -6,10 +6,11 @@ import numpy as np
 
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
-from fitline.summary import double, folds
-from fitline.summary.block import Block, Dropped, NeedsScreeningError
+from fitline.summary import double
+from fitline.summary.block import Block, Dropped
 from fitline.summary.double import Double
 from fitline.summary.gram import choose_origin
+from fitline.summary.kernels import hashing
 from fitline.summary.kernels.loading import (
     TILE,
     Reader,
@@ -20,18 +21,18 @@ from fitline.summary.kernels.loading import (
     load,
     prefetch,
 )
-from fitline.summary.kernels.tiles import SAMPLE_ROWS, Census
+from fitline.summary.kernels.tiles import SAMPLE_ROWS, Census, Tiles
 
 BLAS_TILE = 1024
 BLAS_FROM = 150  # columns from which BLAS beats `_multiply`
 MOST_SLICED = 1024  # columns times slices
 
 two_sum, two_product, round_to = map(jit, (double.two_sum, double.two_product, double.round_to))
-mix = jit(folds.mix)
+mix = jit(hashing.mix)
 
 
 class CompiledTiles:
-    """The `Multiplier` for a block without low parts. It may be unscreened."""
+    """The `Multiplier` for a block without low parts. It skips and counts rows with gaps."""
 
     def __init__(self, block: Block) -> None:
         self.block = block
@@ -41,14 +42,17 @@ class CompiledTiles:
         stack = block.stack(rows)
         weights = np.ones(len(rows)) if block.weights is None else block.weights[rows]
         usable = np.isfinite(stack).all(0) & np.isfinite(weights) & (weights > 0)
-        if not usable.any():
-            raise NeedsScreeningError
-        self.origin = choose_origin(stack[:, usable], weights[usable])
+        self._hopeful = bool(usable.any())
+        self.origin = np.zeros(self.width)
+        if self._hopeful:
+            self.origin = choose_origin(stack[:, usable], weights[usable])
 
     def survey(self, slices: int) -> tuple[Double, Census]:
         size, reader, height = slices * self.width, Reader.of(self.block), self.block.height
+        if not self._hopeful:
+            return Double.zeros(self.width, self.width), Census.undefined(self.block)
         if slices > 1 and size > MOST_SLICED:
-            raise NeedsScreeningError
+            return Tiles(self.block, self.origin).survey(slices)
         rounded = (size + 2) // 3 * 3
         step = TILE if size < BLAS_FROM else max(BLAS_TILE, 4 * size // TILE * TILE)
         total, products = Double.zeros(rounded, rounded), np.zeros((rounded, rounded))
@@ -75,9 +79,9 @@ class CompiledTiles:
         if max(reader.high.max(), -reader.low.min()) > limits.LARGEST_VALUE or (
             reader.weighted and (reader.low[-1] < 0 or reader.high[-1] > limits.LARGEST_WEIGHT)
         ):
-            raise NeedsScreeningError
+            return Census.undefined(self.block)
         missing, zero_weight = int(reader.totals[0]), int(reader.totals[1])
-        gaps = dict(zip(self.block.unscreened, reader.gaps.tolist(), strict=False))
+        gaps = dict(zip(self.block.names, reader.gaps.tolist(), strict=False))
         return Census(
             self.block.height - missing - zero_weight,
             float(reader.totals[2]),

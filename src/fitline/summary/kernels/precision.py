@@ -25,6 +25,8 @@ def multiply(rows: Multiplier, height: int, levels: LevelSums) -> tuple[Gram, Ce
     if height * len(rows.origin) ** 2 > SMALL_BLOCK:
         products, census = rows.survey(slices=1)
         gram = Gram(rows.origin, products)
+        if np.isnan(census.log_weights):
+            return gram, census
         scaled = _scaled_products(gram, levels)
         sound = _exceeds(scaled[:-1, :-1], PLAIN_PREDICTORS)
         if sound and _exceeds(scaled, PLAIN_FIT):

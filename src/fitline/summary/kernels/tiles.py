@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline.base import limits
 from fitline.base.arrays import Floats
-from fitline.summary.block import Block, Dropped, NeedsScreeningError, is_moderate
+from fitline.summary.block import Block, Dropped, is_moderate
 from fitline.summary.double import Double, inner
 from fitline.summary.gram import choose_origin
 
@@ -25,6 +25,12 @@ class Census:
     high: Floats
     dropped: Dropped
 
+    @staticmethod
+    def undefined(block: Block) -> "Census":
+        """Of a block that holds something which cannot be multiplied. NaN survives any sum."""
+        nothing = np.full(len(block.numbers), np.nan)
+        return Census(block.height, np.nan, nothing, nothing, block.dropped)
+
 
 class Multiplier(Protocol):
     """The arithmetic over rows that a summary needs. With z = √w (row − origin):"""
@@ -39,27 +45,25 @@ class Multiplier(Protocol):
 
 
 class Tiles:
-    """The `Multiplier` for any block. An unscreened one must turn out to need no screening."""
+    """The `Multiplier` for any block. A gap, a wild value or a weight of zero makes it give up."""
 
-    def __init__(self, block: Block) -> None:
-        self.block = block
+    def __init__(self, block: Block, origin: Floats | None = None) -> None:
+        self.block = block = block if block.subset is None else block.take(block.subset)
         rows, weights = slice(None, None, 1 + block.height // SAMPLE_ROWS), block.weights
         sample = block.stack(rows)
-        self._require(is_moderate(sample))
+        self._hopeful = is_moderate(sample)
         if weights is not None:
-            self._require(is_moderate(weights, 0.0, limits.LARGEST_WEIGHT))
-        self.origin = choose_origin(sample, None if weights is None else weights[rows])
-
-    def _require(self, clean: bool) -> None:
-        if self.block.unscreened and not clean:
-            raise NeedsScreeningError
+            self._hopeful &= is_moderate(weights, 0.0, limits.LARGEST_WEIGHT)
+            weights = weights[rows]
+        self.origin = choose_origin(sample, weights) if origin is None else origin
 
     def survey(self, slices: int) -> tuple[Double, Census]:
         total, lows, highs = None, [], []
         for rows, tile in self._tiles():
             lows.append(tile[1:].min(1))
             highs.append(tile[1:].max(1))
-            self._require(is_moderate(np.append(lows[-1], highs[-1])))
+            if not (self._hopeful and is_moderate(np.append(lows[-1], highs[-1]))):
+                return Double.zeros(len(tile), len(tile)), Census.undefined(self.block)
             if slices == 1:
                 z = self._shift(tile, rows)
                 products = Double.of(z @ z.T)

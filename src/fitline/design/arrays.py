@@ -1,0 +1,107 @@
+"""Bind arrays in place of a table: to fit them, or as new data for a fitted recipe."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fitline.base.errors import FitlineError, listing
+from fitline.design.binding import Binding
+from fitline.design.recipe import Recipe, Role
+from fitline.formula import tree
+from fitline.formula.terms import Formula
+from fitline.formula.tree import Node
+from fitline.sources.arrays import ArraySource, as_matrix, columns_of, default_names
+from fitline.sources.batch import Meaning, Source
+from fitline.sources.options import ReadOptions
+
+
+def bind_arrays(
+    x: Any,
+    responses: Mapping[str, Any],
+    names: Iterable[Any] | None = None,
+    intercept: bool = True,
+    weights: Any = None,
+    cluster: Any = None,
+) -> Binding:
+    columns = columns_of(x)
+    predictors = default_names(len(columns)) if names is None else [str(name) for name in names]
+    if len({*predictors}) != len(columns) or len(predictors) != len(columns):
+        raise FitlineError(f"names= must hold {len(columns)} different names, one a column.")
+
+    def unused(name: str) -> str:
+        return unused(name + "_") if name in predictors else name
+
+    vectors = {unused(name): vector for name, vector in responses.items()}
+    outcomes, extras = tuple(vectors), []
+    for role, name, vector in (
+        (Role.WEIGHT, "weights", weights),
+        (Role.CLUSTER, "cluster", cluster),
+    ):
+        if vector is not None:
+            vectors[unused(name)] = vector
+            extras.append((role, (unused(name),)))
+    recipe = _plain_recipe(tuple(predictors), outcomes, bool(intercept), tuple(extras))
+    return Binding(recipe, ArraySource.of(dict(zip(predictors, columns, strict=True)), vectors))
+
+
+@functools.lru_cache(maxsize=16)
+def _plain_recipe(
+    predictors: tuple[str, ...],
+    responses: tuple[str, ...],
+    intercept: bool,
+    extras: tuple[tuple[Role, tuple[str, ...]], ...],
+) -> Recipe:
+    """The recipe for columns of numbers, used as they are."""
+    right = Node("chain", "+", (tree.number(intercept), tree.DOT))
+    formula = Formula.expand(tree.name(responses[0]), right, predictors)
+    formula = replace(formula, responses=tuple(map(tree.name, responses)))
+    names = [*predictors, *responses, *(name for _, names in extras for name in names)]
+    return Recipe.of(formula, dict(extras), dict.fromkeys(names, Meaning("number", decimal=".")))
+
+
+def is_array(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return bool(data) and isinstance(
+            data[0], int | float | list | tuple | np.ndarray | np.number
+        )
+    return isinstance(data, np.ndarray | np.number | int | float)
+
+
+def predictor_matrix(recipe: Recipe, values: Any) -> Any:
+    """An array with a column for each predictor, in the formula's order."""
+    names, matrix = recipe.formula.predictors, as_matrix(np.atleast_1d(values), "X")
+    if np.ndim(values) == 1 and len(matrix) == len(names):
+        matrix = matrix.T  # one row, not one column
+    if matrix.shape[1] != len(names):
+        raise FitlineError(
+            f"The model has {len(names)} predictors ({listing(names)}), but the array has shape "
+            f"{np.shape(values)}."
+        )
+    return matrix
+
+
+def reopen(
+    recipe: Recipe,
+    data: Any,
+    reading: Mapping[str, Any],
+    client: Any = None,
+    also: Iterable[str] = (),
+) -> Source:
+    """New data for a fitted recipe: a table, an array X, or a tuple of arrays (X, y[, weights])."""
+    predictors = recipe.formula.predictors
+    if not is_array(data):
+        from fitline.sources.source import TableSource
+
+        options = ReadOptions.of({"missing": recipe.missing, **reading})
+        return TableSource(data, options, [*also, *recipe.meanings])
+    if reading or any(recipe.meanings[name].kind == "category" for name in predictors):
+        raise FitlineError("Categories and reading options need a table, not an array.")
+    others = [name for name in recipe.meanings if name not in predictors]
+    given = data if others and isinstance(data, tuple) else (data,)
+    if len(given) != 1 + len(others):
+        raise FitlineError(f"Give a table, or a tuple of arrays: X, then {listing(others)}.")
+    columns = dict(zip(predictors, predictor_matrix(recipe, given[0]).T, strict=True))
+    return ArraySource.of(columns, dict(zip(others, given[1:], strict=True)))

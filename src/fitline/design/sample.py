@@ -1,0 +1,59 @@
+"""All that the rows had to say, before any solver has been chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from fitline.base.arrays import Floats
+from fitline.design.coding import Design
+from fitline.design.recipe import Recipe
+from fitline.sources.remarks import MOST_NOTES
+from fitline.summary.fingerprint import MOST_KEPT
+from fitline.summary.folds import add_folds
+from fitline.summary.moments import Moments
+from fitline.summary.stack import Stack
+from fitline.summary.summary import Summary
+
+S = TypeVar("S", bound=Summary | Stack, covariant=True)
+
+
+@dataclass(frozen=True)
+class Sample(Generic[S]):
+    """The summary of all the rows, or a stack with that of each group, and how they were read."""
+
+    recipe: Recipe
+    summary: S
+    notes: tuple[str, ...] = ()  # from the reading
+    folds: Sequence[Summary] = ()
+    seed: int = 0  # of the folds
+    tables: tuple[str, ...] = ()  # their fingerprints
+
+    def __add__(self, other: Sample[Any]) -> Sample[S]:
+        """All the rows of two samples that have the same columns, in the same order."""
+        return Sample(
+            self.recipe.joined(other.recipe),
+            self.summary + other.summary,
+            tuple(dict.fromkeys(self.notes + other.notes))[: 2 * MOST_NOTES],
+            add_folds(list(self.folds), list(other.folds)),
+            self.seed,
+            tuple(dict.fromkeys(self.tables + other.tables))[-MOST_KEPT:],
+        )
+
+    @cached_property
+    def design(self) -> Design:
+        return Design.of(self.recipe, self.summary.cells)
+
+    def moments(self, part: Summary | Stack) -> Moments:
+        """The problem that some of the rows pose, for the columns of the whole design."""
+        formula, width = self.recipe.formula, 1 + len(self.recipe.products)
+        responses = range(width - len(formula.responses), width)
+        gram, rounding = part.products_of([0, *self.design.columns, *responses])
+        return Moments.of(gram, rounding, formula.intercept, len(responses))
+
+    def range(self, name: str) -> tuple[Floats, Floats]:
+        """The least and the greatest fitted value of a numeric column."""
+        index = self.recipe.range_index[name]
+        return self.summary.low[..., index], self.summary.high[..., index]

@@ -1,0 +1,1 @@
+"""From a solution to inference: the estimate, its covariance, and the fit that holds both."""

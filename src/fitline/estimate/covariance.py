@@ -1,0 +1,83 @@
+"""The covariance of the coefficients, and the contract of a kind of standard error."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fitline.base.arrays import Floats, Mask
+from fitline.design.rows import Rows
+from fitline.estimate.estimate import Estimate
+from fitline.estimate.residuals import Residuals
+
+
+class Sandwich(ABC):
+    """A kind of robust error: a value that says what to sum over the residuals."""
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """As the JSON's `se` gives it."""
+
+    @abstractmethod
+    def sums(self, residuals: Iterable[Residuals], rows: Rows) -> Any:
+        """Go through a block's residuals. What this gives for two blocks must add."""
+
+    @abstractmethod
+    def covariance(self, estimate: Estimate, sums: Any) -> Covariance:
+        """From the sums over all the rows."""
+
+    def details(self, covariance: Covariance) -> dict[str, object]:
+        """Any further keys of the JSON."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """`root @ meat @ root.T`, where the root of the bread is the estimate's."""
+
+    meat: Floats  # for classical errors just the variance, as a multiple of the identity
+    df: Any  # of tests and intervals
+    sandwich: Sandwich | None = None  # None for classical errors
+    undefined: Mask | None = None  # coefficients that one row or one cluster decides
+
+    @staticmethod
+    def classical(estimate: Estimate) -> Covariance:
+        return Covariance(estimate.variance, estimate.df_residual)
+
+    @staticmethod
+    def robust(
+        sandwich: Sandwich, estimate: Estimate, scores: Floats, df: int, undefined: Mask
+    ) -> Covariance:
+        """`scores` is Σ s sᵀ @ basis. One side stays in the data's basis, where s may be sparse."""
+        meat = estimate.basis.T @ scores
+        found = Covariance((meat + meat.T) / 2, int(df), sandwich)
+        # The residuals of a level that is one cluster or one row sum to zero, and show nothing.
+        usual = Covariance.classical(estimate).deviation(estimate.root)
+        return replace(found, undefined=undefined | (found.deviation(estimate.root) < 1e-7 * usual))
+
+    @property
+    def name(self) -> str:
+        return "classical" if self.sandwich is None else self.sandwich.name
+
+    def deviation(self, loadings: Floats) -> Floats:
+        """The standard error of each row of `loadings` times the estimate's effects."""
+        lengths = np.sqrt(np.einsum("...ij,...ij->...i", loadings, loadings))
+        if self.sandwich is None:
+            return np.asarray(np.sqrt(self.meat)[..., None] * lengths)
+        unit = loadings / np.where(lengths > 0, lengths, 1.0)[:, None]  # lest the product overflow
+        return np.asarray(np.sqrt(((unit @ self.meat) * unit).sum(-1).clip(0.0)) * lengths)
+
+    def wald(self, estimate: Estimate, directions: Floats) -> float:
+        """The statistic for there being no effect along some orthonormal columns."""
+        effects = estimate.effects @ directions
+        if self.sandwich is None:
+            return float(effects @ effects / self.meat) if self.meat > 0 else np.nan
+        values, vectors = np.linalg.eigh(directions.T @ self.meat @ directions)
+        if not values[0] > 1e-12 * estimate.variance:  # as with fewer clusters than coefficients
+            return np.nan
+        return float((np.square(effects @ vectors) / values).sum())

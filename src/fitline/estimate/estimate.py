@@ -1,0 +1,111 @@
+"""What a solver found, in the form that inference, residuals and predictions read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fitline.base.arrays import Floats, Integers, Mask, positive
+from fitline.solvers.algebra.least_squares import null_space
+from fitline.solvers.contract import Problem, Solution
+from fitline.summary.moments import Moments
+
+
+@dataclass(frozen=True)
+class Line:
+    """Fitted values as `height + slopes · (x − origin)`, in which no offset cancels."""
+
+    height: Floats
+    slopes: Floats  # zero in the intercept's place
+
+    @staticmethod
+    def of(height: Floats, coefficients: Floats, intercept: bool) -> Line:
+        slopes = coefficients.copy()
+        if intercept:
+            slopes[..., 0] = 0.0
+        return Line(height, slopes)
+
+    def __getitem__(self, groups: Integers) -> Line:
+        return Line(self.height[groups], self.slopes[groups])
+
+    def rise(self, x: Any) -> Floats:
+        """Above the height, for each column of x. A stack of lines has one for each column."""
+        if self.slopes.ndim > 1:
+            return np.asarray(np.einsum("ij,ji->i", self.slopes, x))
+        return np.asarray(self.slopes @ x)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Coefficients, with the bread of their covariance. Leading axes, if any, are groups."""
+
+    moments: Moments
+    n: Any
+    log_weights: Any
+    coefficients: Floats  # zero where a term is left out
+    left_out: Mask
+    line: Line
+    is_least_squares: bool  # so that standard errors and tests apply
+    optimum: Line  # the line, but without the last millionth that a converged descent has left
+    rss: Floats  # about the optimum
+    tss: Floats
+    aliased: Mask
+    root: Floats  # root @ root.T is the bread, the inverse of XᵀWX
+    basis: Floats  # √w (X − origin) @ basis is orthonormal
+    effects: Floats  # the response's components along that basis
+
+    @staticmethod
+    def of(problem: Problem, solution: Solution, n: Any, log_weights: Any) -> Estimate:
+        moments, exact, coefficients = problem.moments, problem.exact, solution.coefficients
+        best, rss = exact.coefficients[..., 0, :], exact.rss[..., 0]
+        line = optimum = Line.of(exact.height[..., 0], best, moments.intercept)
+        if not np.array_equal(coefficients, best):
+            line = Line.of(moments.height_at_origin(coefficients), coefficients, moments.intercept)
+        if not solution.is_least_squares:
+            optimum, rss = line, moments.squared_error(coefficients[None])[0]
+        return Estimate(
+            moments,
+            n,
+            log_weights,
+            coefficients,
+            left_out=np.zeros_like(exact.aliased) if solution.keeps_aliased else exact.aliased,
+            line=line,
+            is_least_squares=solution.is_least_squares,
+            optimum=optimum,
+            rss=rss,
+            tss=exact.tss[..., 0],
+            aliased=exact.aliased,
+            root=exact.root,
+            basis=exact.basis,
+            effects=exact.effects[..., 0, :],
+        )
+
+    @property
+    def intercept(self) -> bool:
+        return self.moments.intercept
+
+    @cached_property
+    def rank(self) -> Any:
+        return (~self.aliased).sum(-1)
+
+    @cached_property
+    def df_residual(self) -> Any:
+        return self.n - self.rank
+
+    @cached_property
+    def variance(self) -> Floats:
+        """Of an error of weight 1; NaN with no degrees of freedom."""
+        return np.asarray(self.rss / positive(self.df_residual))
+
+    @property
+    def reported(self) -> Floats:
+        """The coefficients, with NaN for a term that is left out."""
+        return np.where(self.left_out, np.nan, self.coefficients)
+
+    @cached_property
+    def undetermined(self) -> Floats:
+        """A row for each change of the coefficients that would change no fitted value."""
+        return null_space(self.moments, self.aliased)

@@ -1,0 +1,91 @@
+"""Tests, intervals and measures of fit, from an estimate and its covariance alone.
+
+NaN stands for undefined. Leading axes are groups, so one call serves a fit or a stack of them.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitline.base.arrays import Floats, positive
+from fitline.estimate.covariance import Covariance
+from fitline.estimate.estimate import Estimate
+
+
+class CoefficientTable(NamedTuple):
+    coefficients: Floats
+    standard_errors: Floats
+    t: Floats
+    p: Floats
+    conf_low: Floats
+    conf_high: Floats
+
+
+class Goodness(NamedTuple):
+    """The figures of R's `summary.lm`, `AIC` and `BIC`."""
+
+    df_residual: Any
+    residual_sd: Floats
+    r_squared: Floats
+    adj_r_squared: Floats
+    f_statistic: Floats
+    f_p: Floats
+    aic: Floats
+    bic: Floats
+    mse: Floats
+
+
+def critical_t(df: Any, level: float) -> Any:
+    from scipy.special import stdtrit
+
+    return -stdtrit(df, (1 - level) / 2)
+
+
+def two_sided_p(t: Any, df: Any) -> Any:
+    from scipy.special import stdtr
+
+    return 2 * stdtr(df, -np.abs(t))
+
+
+def f_test_p(f: Any, df_effect: Any, df_error: Any) -> Any:
+    from scipy.special import fdtrc
+
+    return fdtrc(df_effect, df_error, f)
+
+
+def coefficient_table(estimate: Estimate, covariance: Covariance, level: float) -> CoefficientTable:
+    """Only least squares gets errors and tests."""
+    values, df = estimate.reported, positive(covariance.df)[..., None]
+    errors = np.full_like(values, np.nan)
+    if estimate.is_least_squares:
+        errors = np.where(np.isnan(values + df), np.nan, covariance.deviation(estimate.root))
+    if covariance.undefined is not None:
+        errors[covariance.undefined] = np.nan
+    t, margins = values / positive(errors), critical_t(df, level) * errors
+    return CoefficientTable(
+        values, errors, t, two_sided_p(t, df), values - margins, values + margins
+    )
+
+
+def goodness(estimate: Estimate) -> Goodness:
+    n, rss, rank, first = estimate.n, estimate.rss, estimate.rank, int(estimate.intercept)
+    mse = rss / estimate.moments.gram.weight
+    if not estimate.is_least_squares:
+        undefined = Goodness._make(np.array(np.nan) for _ in Goodness._fields)
+        return undefined._replace(r_squared=1 - rss / positive(estimate.tss), mse=mse)
+    explained = np.square(estimate.effects[..., first:]).sum(-1)
+    total = positive(np.where(estimate.tss > 0, explained + rss, 0.0))
+    df, df_model = positive(estimate.df_residual), positive(rank - first)
+    f = explained / df_model / positive(estimate.variance)
+    deviance = n * (np.log(2 * np.pi * positive(rss) / n) + 1) - estimate.log_weights
+    return Goodness(
+        df_residual=estimate.df_residual,
+        residual_sd=np.sqrt(estimate.variance),
+        r_squared=explained / total,
+        adj_r_squared=1 - rss / total * (n - first) / df,
+        f_statistic=f,
+        f_p=f_test_p(f, df_model, df),
+        aic=deviance + 2 * (rank + 1),
+        bic=deviance + np.log(n) * (rank + 1),
+        mse=mse,
+    )

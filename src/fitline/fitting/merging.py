@@ -1,0 +1,123 @@
+"""Join fits that were made apart. Summaries add, so the result is the fit to all their rows."""
+
+import functools
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar, cast
+
+from fitline.base.errors import FitlineError, listing, quote
+from fitline.design.arrays import reopen
+from fitline.design.binding import Binding
+from fitline.design.recipe import Recipe, Role, mismatch
+from fitline.design.sample import Sample
+from fitline.estimate.fit import Fit
+from fitline.estimate.groups import GroupedFit
+from fitline.fitting.run import solve
+from fitline.fitting.summarise import summarise
+from fitline.formula.terms import label
+from fitline.solvers.contract import Solver
+from fitline.sources.batch import fold_name
+
+F = TypeVar("F", bound=Fit | GroupedFit)
+
+STALE = (
+    "Robust errors and diagnostics need all the rows, so they were dropped: the errors are "
+    "classical."
+)
+REPEATED = "The same data was added more than once, so its rows count more than once."
+
+
+def update(fit: F, data: Any, reading: Mapping[str, Any], client: Any, again: bool = True) -> F:
+    """The fit to the old rows and these. Only with `again` may they be rows that it holds."""
+    fit.solver.without_rows()  # refuse before reading
+    old, recipe = fit.sample, fit.recipe.without(Role.CLUSTER)
+    binding = Binding(recipe, reopen(recipe, data, reading, client))
+    new = summarise(binding, len(old.folds), old.seed, client)
+    if not again and not {*old.tables}.isdisjoint(new.tables):
+        raise FitlineError(
+            "The model already holds this data, or a file of it, so those rows would count twice. "
+            "Give just the new files, or --again if that is meant."
+        )
+    return merge([fit], new)
+
+
+def merge(fits: Sequence[F], *more: Sample[Any]) -> F:
+    """One fit to the rows of them all, and to any `more` that have been summarised."""
+    if len(set(map(type, fits))) > 1:
+        raise FitlineError("The models cannot be joined: some are grouped, and some are not.")
+    # Only the old errors needed the clusters.
+    samples = [replace(fit.sample, recipe=fit.recipe.without(Role.CLUSTER)) for fit in fits]
+    samples = [_aligned(sample, samples[0].recipe) for sample in [*samples, *more]]
+    solver, notes = _common_solver([fit.solver for fit in fits])
+    if any(map(_needed_rows, fits)):
+        notes.append(STALE)
+    if sum(len({*one.tables}) for one in samples) > len({t for s in samples for t in s.tables}):
+        notes.append(REPEATED)
+    if len({len(sample.folds) for sample in samples}) > 1:
+        if solver.needs_folds:
+            raise FitlineError(
+                "The models cannot be joined: they chose alpha with different numbers of folds."
+            )
+        notes.append("The models were not all cross-validated alike, so that error was dropped.")
+        samples = [replace(sample, folds=()) for sample in samples]
+    whole = functools.reduce(operator.add, samples)
+    whole = replace(whole, notes=tuple(dict.fromkeys([*notes, *whole.notes])))
+    merged = solve(whole, solver, fits[0].level)
+    return cast(F, merged)
+
+
+def _needed_rows(fit: Fit | GroupedFit) -> bool:
+    if isinstance(fit, GroupedFit):
+        return bool(fit.covariances)
+    return fit.covariance.sandwich is not None or fit.diagnostics is not None
+
+
+def _common_solver(solvers: Sequence[Solver]) -> tuple[Solver, list[str]]:
+    usable = [solver.without_rows() for solver in solvers]
+    if len(set(usable)) > 1:
+        raise FitlineError(
+            "The models cannot be joined: their solvers differ "
+            f"({listing(dict.fromkeys(solvers))})."
+        )
+    notes = [
+        f"A fit by {solver.title} needs all the rows, so the joined model was solved by "
+        f"{usable[0].title}."
+        for solver in solvers
+        if solver != usable[0]
+    ]
+    return usable[0], notes
+
+
+def _aligned(sample: Sample[Any], recipe: Recipe) -> Sample[Any]:
+    """The same sample, with its columns in the order of a like recipe."""
+    _require_alike(recipe, sample.recipe)
+    if sample.recipe.layout == recipe.layout:
+        return sample
+    order = recipe.layout.places_in(*sample.recipe.layout)
+    summary, *folds = (each.select(*order) for each in (sample.summary, *sample.folds))
+    return replace(sample, summary=summary, folds=folds)
+
+
+def _require_alike(first: Recipe, other: Recipe) -> None:
+    """Refuse recipes that differ by more than the letter case of names and the order of terms."""
+
+    def shape(recipe: Recipe) -> list[str]:
+        formula = recipe.formula
+        terms = sorted(fold_name(label(term)) for term in formula.terms)
+        return [fold_name(str(formula.response)), str(formula.intercept), *terms]
+
+    if shape(first) != shape(other):
+        raise mismatch("the formula", first.formula.text, other.formula.text)
+    for role, noun in ((Role.WEIGHT, "weights"), (Role.GROUP, "groups")):
+        one, two = (list(recipe.roles.get(role, ())) for recipe in (first, other))
+        if list(map(fold_name, one)) != list(map(fold_name, two)):
+            raise mismatch(f"the column of {noun}", *(", ".join(c) or "none" for c in (one, two)))
+    first.joined(other)
+    learned = {fold_name(text): state for text, state in other.learned.items()}
+    for text, state in first.learned.items():
+        if learned[fold_name(text)] != state:
+            raise FitlineError(
+                f"The models cannot be joined: each learned {quote(text)} from its own rows. "
+                "Fit one, and update it with the rest of the data."
+            )

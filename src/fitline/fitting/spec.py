@@ -1,0 +1,153 @@
+"""All that was asked of a fit. Every interface builds one, so they all refuse the same things."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any
+
+from fitline.base import limits
+from fitline.base.errors import FitlineError, quote, require_whole, require_within, suggest
+from fitline.design.recipe import Role
+from fitline.estimate.kinds import StandardErrors, sandwich_for
+from fitline.formula.functions import learners
+from fitline.formula.tree import Node
+from fitline.questions.diagnostics.examine import ResidualPass
+from fitline.solvers.contract import Solver
+from fitline.solvers.exact import Exact
+from fitline.sources.options import ReadOptions
+
+DEFAULT_FOLDS = 5
+DEFAULT_LEVEL = 0.95
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Checked as it is made, before any row is read."""
+
+    formula: str | None = None
+    weights: str | None = None
+    by: str | None = None
+    solver: Solver = field(default_factory=Exact)
+    se: StandardErrors = "classical"
+    cluster: str | None = None
+    level: float = DEFAULT_LEVEL
+    cv: int | None = None
+    seed: int | None = None  # of the solver if it takes one, and else of the folds
+    diagnostics: bool = False
+    pictures: bool = False
+    client: Any = None
+    reading: ReadOptions = field(default_factory=ReadOptions)
+
+    @staticmethod
+    def of(**options: Any) -> Spec:
+        """From keywords, with the reading options among them. None stands for the default."""
+        given = {name: value for name, value in options.items() if value is not None}
+        if unknown := options.keys() - {*OPTIONS, *READING}:
+            name = min(unknown)
+            known = [*OPTIONS, *READING]
+            raise FitlineError(f"There is no option {quote(name)}. {suggest(name, known)}")
+        reading = {name: given.pop(name) for name in READING if name in given}
+        return Spec(**given, reading=ReadOptions(**reading))
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.solver, Solver):
+            raise FitlineError(
+                f"solver= must be a value such as fitline.Ridge(), not {quote(self.solver)}."
+            )
+        for option, name in (
+            ("--weights", self.weights),
+            ("--by", self.by),
+            ("--cluster", self.cluster),
+        ):
+            if not isinstance(name, str | None):
+                raise FitlineError(f"{option} takes the name of a column.")
+        require_within("--level", self.level or 0, 0, 1)
+        require_whole("--cv", self.cv, 2, limits.FOLDS)
+        require_whole("--seed", self.seed, 0, 2**63 - 1)
+        self._place_seed()
+        self._require_able_solver()
+        if self.by is not None:
+            self._require_groupable()
+
+    def _place_seed(self) -> None:
+        own = getattr(self.solver, "seed", None)
+        if self.seed is None or (own is None and self.folds):
+            return
+        if own is None:
+            raise FitlineError(
+                "--seed has no effect without cross-validation or stochastic descent."
+            )
+        if own not in (0, self.seed):
+            raise FitlineError(f"The seed is given twice: {self.seed}, and {own} in the solver.")
+        seeded: dict[str, Any] = {"seed": self.seed}
+        object.__setattr__(self, "solver", replace(self.solver, **seeded))
+
+    def _require_able_solver(self) -> None:
+        solver = self.solver
+        errors = {
+            "--cluster": self.cluster is not None,
+            "--se": self.second_pass.sandwich is not None,
+            "--level": self.level != DEFAULT_LEVEL,
+        }
+        if not solver.gives_errors and (option := _first(errors)):
+            raise FitlineError(
+                f"{option} has no effect on {solver.title}, which gives no standard errors."
+            )
+        if solver.needs_rows and self.client is not None:
+            raise FitlineError(
+                f"A fit by {solver.title} visits the rows in turn, so it cannot run on a cluster. "
+                "Leave out --scheduler."
+            )
+        if solver.needs_rows and self.cv:
+            raise FitlineError(f"--cv works from summaries, which {solver.title} cannot.")
+
+    def _require_groupable(self) -> None:
+        refused = {
+            "--cv": self.cv is not None,
+            "--diagnostics": self.diagnostics and not self.pictures,
+            "pictures": self.pictures,
+            f"{self.solver.title}, which needs the rows": self.solver.needs_rows,
+        }
+        if what := _first(refused):
+            raise FitlineError(
+                f"Fits by group take no {what}. Fit the group of interest on its own."
+            )
+        if self.solver.needs_folds:
+            raise FitlineError("Fits by group take no cross-validation, so give --alpha.")
+
+    @cached_property
+    def sides(self) -> tuple[Node, Node] | None:
+        if self.formula is None:
+            return None
+        from fitline.formula.parser import parse  # arrays need no parser
+
+        return parse(self.formula)
+
+    @property
+    def roles(self) -> Mapping[Role, Sequence[str]]:
+        """Those that the formula does not fill."""
+        given = {Role.WEIGHT: self.weights, Role.GROUP: self.by, Role.CLUSTER: self.cluster}
+        return {role: [name] for role, name in given.items() if name is not None}
+
+    @property
+    def folds(self) -> int:
+        return self.cv or (DEFAULT_FOLDS if self.solver.needs_folds else 0)
+
+    @cached_property
+    def second_pass(self) -> ResidualPass:
+        return ResidualPass(sandwich_for(self.se, self.cluster), self.diagnostics, self.pictures)
+
+    @property
+    def rereads(self) -> bool:
+        learns = self.sides is not None and bool(learners(*self.sides))
+        return learns or bool(self.second_pass) or self.solver.needs_rows
+
+
+READING = [each.name for each in fields(ReadOptions)]
+OPTIONS = [each.name for each in fields(Spec) if each.name != "reading"]
+
+
+def _first(asked: Mapping[str, bool]) -> str | None:
+    return next((what for what, given in asked.items() if given), None)

@@ -1,0 +1,87 @@
+"""The first pass: rows into a summary, into one for each fold, or into one for each group."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fitline.design.binding import Binding
+from fitline.design.recipe import Recipe, Role
+from fitline.design.rows import Rows
+from fitline.design.sample import Sample
+from fitline.passes import loop
+from fitline.sources.batch import Batch, Reach
+from fitline.summary.block import Block
+from fitline.summary.fingerprint import Fingerprints
+from fitline.summary.folds import Folds
+from fitline.summary.stack import COMPILE_FROM, Stack
+from fitline.summary.summary import Summary
+
+S = TypeVar("S", Summary, Folds)
+
+
+@dataclass(frozen=True)
+class Share:
+    """What some of the rows gave."""
+
+    sums: Any  # a Summary, Folds or a Stack
+    tables: Fingerprints
+
+    def __add__(self, later: Share) -> Share:
+        return Share(self.sums + later.sums, self.tables + later.tables)
+
+
+def summarise(binding: Binding, folds: int, seed: int, client: Any) -> Sample[Any]:
+    recipe, source, reach = binding.recipe, binding.source, Reach.THREADS
+    task: Callable[[Batch], Any]
+    if Role.GROUP in recipe.roles:
+        work = (source.expected_rows or 0) * (1 + len(recipe.products)) ** 2
+        task = partial(_by_group, recipe, work > COMPILE_FROM)
+    elif folds:
+        task = partial(_hopefully, recipe, partial(Folds.of, count=folds, seed=seed))
+    else:
+        task = partial(_hopefully, recipe, Summary.of)
+        reach = Reach.THREADS_IN_PLACE if recipe.is_plain else reach
+    outcome = loop.run(partial(_share, task), source, recipe.meanings, client, reach)
+    sums, remarks = outcome.result.sums, outcome.remarks
+    if (meanings := remarks.settled(recipe.meanings)) != recipe.meanings:
+        recipe = replace(recipe, meanings=meanings)
+    return Sample(
+        recipe,
+        sums.total if folds else sums,
+        binding.notes + remarks.notes,
+        sums.final() if folds else (),
+        seed,
+        outcome.result.tables.digests(),
+    )
+
+
+def _share(task: Callable[[Batch], Any], batch: Batch) -> Share:
+    sums = task(batch)
+    whole = sums.total if isinstance(sums, Folds) else sums
+    return Share(sums, Fingerprints.of(batch.locator.source, whole))
+
+
+def _hopefully(recipe: Recipe, multiply: Callable[[Block], S], batch: Batch) -> S:
+    """Multiply plain columns unscreened, so that clean data is read just once.
+
+    A gap or a wild value leaves the sums undefined. Only then are the rows screened, which
+    drops them or says where the fault lies.
+    """
+    if (block := recipe.as_it_is(batch)) is not None:
+        with np.errstate(all="ignore"):
+            sums = multiply(block)
+        if sums.is_defined:
+            return sums
+    return multiply(recipe.read(batch)[0])
+
+
+def _by_group(recipe: Recipe, large: bool, batch: Batch) -> Stack:
+    block, rows = recipe.read(replace(batch, large=large or batch.large))
+    groups = Rows.of(batch).labels(recipe.roles[Role.GROUP][0])
+    codes = groups.codes if rows.kept is None else groups.codes[rows.kept]
+    return Stack.of(block, groups.levels, codes, rows.dropped_by(groups))

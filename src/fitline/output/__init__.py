@@ -1,0 +1,1 @@
+"""A fit as a dictionary, a table, text, pictures and a report."""

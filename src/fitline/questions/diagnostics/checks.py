@@ -1,0 +1,145 @@
+"""Tests on the residuals, from sums that are gathered as the rows go by. NaN is undefined."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.base.arrays import Floats
+from fitline.design.coding import Design
+from fitline.estimate.fit import Fit
+from fitline.estimate.inference import two_sided_p
+from fitline.estimate.residuals import Residuals
+
+FITTED = "the fitted value"
+MOST_CURVES = 100  # predictors whose squares are tried
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The squared steps between successive residuals, and the two ends, to join runs by."""
+
+    squares: float
+    first: float
+    last: float
+
+    def __add__(self, other: Steps) -> Steps:
+        joint = (other.first - self.last) ** 2
+        return Steps(self.squares + joint + other.squares, self.first, other.last)
+
+
+@dataclass(frozen=True)
+class CheckSums:
+    """Of the residuals e, in units of their size, and of the squared predictors c."""
+
+    powers: Floats  # Σ e, Σ e², Σ e³, Σ e⁴
+    steps: Steps
+    explained: Floats  # e along the orthonormal basis, which least squares leaves at zero
+    spread: Floats  # e² along it
+    curve_inside: Floats  # c along it
+    curve_squares: Floats
+    curve_errors: Floats
+
+    @staticmethod
+    def of(design: Design, chunk: Residuals) -> CheckSums:
+        estimate, moments = chunk.estimate, chunk.estimate.moments
+        # Everything is brought near 1 first, so that fourth powers stay in range.
+        errors = chunk.errors / (np.sqrt(estimate.rss / estimate.n) or 1.0)
+        lengths = np.sqrt(moments.gram.products.hi.diagonal() / moments.weight)
+        lengths = np.where(lengths > 0, lengths, 1.0)
+        columns = _curve_columns(design)
+        chosen = chunk.x[columns]
+        chosen = chosen if isinstance(chosen, np.ndarray) else chosen.toarray()
+        curves = np.vstack(
+            [chosen / lengths[moments.terms][columns, None], chunk.rise / lengths[-1]]
+        )
+        curves, squares = curves * curves * chunk.roots, errors * errors
+        explained, spread = chunk.project(np.array([errors, squares]))
+        return CheckSums(
+            np.array([errors.sum(), squares.sum(), squares @ errors, squares @ squares]),
+            Steps(float(np.square(np.diff(errors)).sum()), errors[0], errors[-1]),
+            explained,
+            spread,
+            chunk.project(curves),
+            np.einsum("ij,ij->i", curves, curves),
+            curves @ errors,
+        )
+
+    def __add__(self, other: CheckSums) -> CheckSums:
+        return CheckSums(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+
+class Normality(NamedTuple):
+    statistic: float
+    p: float
+    skewness: float
+    excess_kurtosis: float
+
+
+class Curve(NamedTuple):
+    term: str
+    t: float
+    p: float
+    share: float  # of the residual variance, that the square would explain
+
+
+def _curve_columns(design: Design) -> list[int]:
+    """The columns that are a numeric term on their own."""
+    formula = design.recipe.formula
+    alone = (
+        k
+        for k, column in enumerate(design.columns, int(formula.intercept))
+        if isinstance(column, int) and len(formula.terms[design.term_of[k]]) == 1
+    )
+    return list(islice(alone, MOST_CURVES))
+
+
+def durbin_watson(fit: Fit, sums: CheckSums) -> float:
+    if fit.recipe.weights is not None or not fit.estimate.rss:
+        return np.nan
+    return float(sums.steps.squares / sums.powers[1])
+
+
+def breusch_pagan(fit: Fit, sums: CheckSums) -> tuple[float, float]:
+    """Koenker's studentized statistic, n R² of the squared residuals on X, and its p."""
+    from scipy.special import chdtrc
+
+    n, df = fit.estimate.n, fit.estimate.rank - 1
+    total = sums.powers[3] - sums.powers[1] ** 2 / n
+    applies = fit.recipe.weights is None and fit.estimate.intercept
+    if not (applies and df >= 1 and total > 1e-12 * n):
+        return np.nan, np.nan
+    statistic = float(n * np.square(sums.spread[1:]).sum() / total)
+    return statistic, float(chdtrc(df, statistic))
+
+
+def normality(n: int, sums: CheckSums) -> Normality:
+    """Jarque and Bera's test, on the skewness and the excess kurtosis."""
+    mean, second, third, fourth = sums.powers / n
+    variance = second - mean**2 if second - mean**2 > 1e-12 else np.nan
+    skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
+    kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2 - 3
+    statistic = n * (skewness**2 / 6 + kurtosis**2 / 24)
+    return Normality(statistic, np.exp(-statistic / 2), skewness, kurtosis)
+
+
+def curvature(fit: Fit, sums: CheckSums) -> list[Curve]:
+    """The t test of adding each predictor's square, and the fitted value's (Tukey's test).
+
+    What the terms themselves could still explain of the residuals is taken out first.
+    """
+    df, left = fit.estimate.df_residual - 1, sums.powers[1] - sums.explained @ sums.explained
+    if df < 1 or not left > 1e-12 * sums.powers[1]:
+        return []
+    names = [*(fit.design.names[k] for k in _curve_columns(fit.design)), FITTED]
+    new = sums.curve_squares - np.square(sums.curve_inside).sum(1)
+    along = sums.curve_errors - sums.curve_inside @ sums.explained
+    tests = []
+    for k in np.flatnonzero(new > 1e-9 * sums.curve_squares):  # else the model has it already
+        share = min(along[k] ** 2 / new[k] / left, 1 - 1e-15)
+        t = np.copysign(np.sqrt(df * share / (1 - share)), along[k])
+        tests.append(Curve(names[k], t, two_sided_p(t, df), share))
+    return tests

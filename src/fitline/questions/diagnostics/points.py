@@ -1,0 +1,143 @@
+"""What stands for all the rows in pictures: counts, a uniform sample, and the extremes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.base.arrays import Floats, Integers, join_columns
+from fitline.design.rows import Rows
+from fitline.estimate.fit import Fit
+from fitline.questions.diagnostics.density import Density
+from fitline.sources.batch import Labels, Locator
+
+DENSITY_FROM = 4_000  # rows
+SAMPLE_SIZE = 60_000
+EXTREMES = 150  # rows kept at each end of each quantity
+NAMED = 5  # rows that keep their place in the file, for each kind of influence
+
+
+def largest(values: Floats, count: int) -> Integers:
+    """The places of the largest values, greatest first. NaN is never among them."""
+    if len(values) > 50 * count:  # a cheap first cut: the bar that a subset sets
+        subset = values[:: len(values) // (20 * count)]
+        bar = np.sort(np.nan_to_num(subset, nan=-np.inf))[-count]
+        above = np.flatnonzero(values > bar)
+        places = np.append(above, np.flatnonzero(values == bar)[: max(count - len(above), 0)])
+    else:
+        places = np.flatnonzero(~np.isnan(values))
+    return places[np.argsort(-values[places], kind="stable")[:count]]
+
+
+@dataclass(frozen=True)
+class Influential:
+    """The rows of most influence, of most leverage and furthest out, and where they are."""
+
+    columns: dict[str, Floats]
+    places: list[Locator]
+
+    @staticmethod
+    def of(columns: dict[str, Floats], rows: Rows) -> Influential:
+        chosen = Influential._choose(columns)
+        places = [rows.locator.only(rows.locate(row)) for row in chosen]
+        return Influential({name: column[chosen] for name, column in columns.items()}, places)
+
+    @staticmethod
+    def _choose(columns: dict[str, Floats]) -> Integers:
+        keys = (
+            columns["cooks_distance"],
+            columns["leverage"],
+            np.abs(columns["standardized_residual"]),
+        )
+        return np.unique(np.concatenate([largest(key, NAMED) for key in keys]))
+
+    def __add__(self, other: Influential) -> Influential:
+        columns, places = join_columns([self.columns, other.columns]), self.places + other.places
+        chosen = self._choose(columns)
+        return Influential(
+            {n: column[chosen] for n, column in columns.items()}, [places[k] for k in chosen]
+        )
+
+
+@dataclass(frozen=True)
+class Points:
+    """Rows to draw. `sampled` marks those of the uniform sample; the others are extremes."""
+
+    columns: dict[str, Floats]
+    densities: dict[str, Density]  # of all the rows, by view; empty if they are few
+
+    @staticmethod
+    def of(fit: Fit, columns: dict[str, Floats], rows: Rows) -> Points:
+        columns = columns | {"actual": columns["fitted"] + columns["residual"]}
+        x, factor = plotted_columns(fit)
+        if x is not None:
+            columns["x"] = rows.columns[x]
+        if factor is not None:
+            labels: Labels = rows.labels(factor[0])
+            rank = {level: k for k, level in enumerate(factor[1])}
+            columns["level"] = np.array([rank.get(level, -1) for level in labels.levels], int)[
+                labels.codes
+            ]
+        seed = [rows.height, int(rows.locator.numbers[0]) if rows.height else 0]
+        seed += columns["residual"][:2].view(np.uint64).tolist()
+        share = SAMPLE_SIZE / fit.estimate.n
+        columns["sampled"] = np.random.default_rng(seed).random(rows.height, np.float32) < share
+        views = _views(columns) if fit.estimate.n >= DENSITY_FROM else {}
+        return Points(columns, {name: Density.of(*view) for name, view in views.items()})._thinned()
+
+    def view(self, name: str) -> tuple[Floats, Floats]:
+        return _views(self.columns).get(name, (np.empty(0), np.empty(0)))
+
+    def _thinned(self) -> Points:
+        keep = self.columns["sampled"].copy()
+        for name, column in self.columns.items():
+            if name not in ("sampled", "level"):
+                keep[largest(column, EXTREMES)] = True
+                if name not in ("leverage", "cooks_distance"):
+                    keep[largest(-column, EXTREMES)] = True
+        return Points({name: column[keep] for name, column in self.columns.items()}, self.densities)
+
+    def __add__(self, other: Points) -> Points:
+        both = self.densities.keys() & other.densities
+        densities = (
+            self.densities
+            | other.densities
+            | {n: self.densities[n] + other.densities[n] for n in both}
+        )
+        return Points(join_columns([self.columns, other.columns]), densities)._thinned()
+
+
+def _views(columns: dict[str, Floats]) -> dict[str, tuple[Floats, Floats]]:
+    """The two coordinates of each scatter plot."""
+    fitted, actual, standardized = (
+        columns["fitted"],
+        columns["actual"],
+        columns["standardized_residual"],
+    )
+    views = {
+        "predicted": (actual, fitted),
+        "residuals": (fitted, columns["residual"]),
+        "scale": (fitted, np.sqrt(np.abs(standardized))),
+        "leverage": (columns["leverage"], standardized),
+    }
+    if "x" in columns:
+        levels = columns.get("level", np.zeros(len(actual), int))
+        views |= {
+            f"level {k}": (columns["x"][levels == k], actual[levels == k])
+            for k in range(levels.max() + 1)
+        }
+    return views
+
+
+def plotted_columns(fit: Fit) -> tuple[str | None, tuple[str, list[str]] | None]:
+    """The one numeric predictor and the one category with its levels, if a curve can be drawn."""
+    recipe, formula = fit.recipe, fit.recipe.formula
+    factors = [variable for variable in formula.variables if recipe.is_factor(variable)]
+    numeric = {name for v in formula.variables if v not in factors for name in v.inputs}
+    if len(numeric) != 1 or len(factors) > 1 or any(f.column in (None, *numeric) for f in factors):
+        return None, None
+    if not factors:
+        return numeric.pop(), None
+    levels = fit.design.levels[factors[0].label]
+    return (numeric.pop(), (str(factors[0].column), levels)) if len(levels) <= 8 else (None, None)

@@ -1,0 +1,117 @@
+"""What every solver is given, what it declares, and what it returns."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+from fitline.base.arrays import Floats, Integers
+from fitline.base.errors import FitlineError
+from fitline.solvers.algebra.least_squares import LeastSquares, least_squares
+from fitline.summary.moments import Moments
+
+
+class RowReader(NamedTuple):
+    """Given T, whose last row is (0 … 0 1), `read` yields √w [X − origin, y − origin] @ T."""
+
+    n: int
+    read: Callable[[Floats], Iterator[Floats]]
+
+
+class Splits(NamedTuple):
+    """`read` yields each fold's training set and held-out set."""
+
+    folds: int
+    read: Callable[[], Iterator[tuple[Moments, Moments]]]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A least-squares problem. A solver that needs more than its moments finds it here."""
+
+    moments: Moments
+    splits: Splits | None = None
+    rows: RowReader | None = None
+
+    @cached_property
+    def exact(self) -> LeastSquares:
+        return least_squares(self.moments)
+
+
+@dataclass(frozen=True)
+class Descent:
+    """The course of a descent."""
+
+    cost_history: Floats  # entry k is the cost after k epochs
+    least_cost: float
+    converged: bool
+    learning_rate: float
+    momentum: float
+    epochs_shown: Integers  # the epochs whose iterates are kept, dense at first and then sparse
+    iterates: Floats
+
+
+@dataclass(frozen=True)
+class Path:
+    """Penalised coefficients, and any cross-validated error, along falling penalties."""
+
+    alphas: Floats
+    slopes: Floats
+    cv_rmse: Floats | None
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Coefficients, zero where a column is left out, and how they were reached."""
+
+    coefficients: Floats
+    is_least_squares: bool  # so that standard errors and tests apply
+    keeps_aliased: bool = False  # collinear columns share their effect; none is left out
+    descent: Descent | None = None
+    alpha: float | None = None
+    path: Path | None = None
+    cv_rmse: float | None = None
+    notes: tuple[str, ...] = ()
+
+
+def option(default: Any, metavar: str, meaning: str) -> Any:
+    """A field of a solver, with its help. Every field is also an option of the command."""
+    return field(default=default, metadata={"metavar": metavar, "help": meaning})
+
+
+@dataclass(frozen=True)
+class Solver(ABC):
+    """A way of choosing coefficients: a frozen value whose fields are its options."""
+
+    name: ClassVar[str]  # in the command and in a model file
+    title: ClassVar[str]  # in a sentence
+    chosen_by: ClassVar[str] = "method"  # the command's option that takes the name
+    needs_rows: ClassVar[bool] = False  # and so cannot work from a summary alone
+    gives_errors: ClassVar[bool] = False  # it reaches least squares, where standard errors hold
+    vectorised: ClassVar[bool] = False  # `solve` takes a stack of problems, and is least squares
+
+    @abstractmethod
+    def solve(self, problem: Problem) -> Solution: ...
+
+    def options(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.init}
+
+    @property
+    def needs_folds(self) -> bool:
+        return False
+
+    def without_rows(self) -> Solver:
+        """The solver for an updated or a merged model, of which there is only the summary."""
+        if self.needs_rows:
+            raise FitlineError(
+                f"A fit by {self.title} needs all its rows, so it cannot be updated or merged. "
+                "Fit all the data at once."
+            )
+        return self
+
+    def path(self, problem: Problem) -> Path | None:
+        """The coefficients along falling penalties, if there is a penalty."""
+        return None
