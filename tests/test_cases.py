@@ -23,6 +23,8 @@ def assert_matches(found, expected, tolerance):
     elif isinstance(expected, list):
         for one, other in zip(found, expected, strict=True):
             assert_matches(one, other, tolerance)
+    elif isinstance(expected, str):
+        assert found == expected
     elif expected is None or isinstance(expected, bool):
         assert found is expected
     else:
@@ -33,9 +35,9 @@ def assert_matches(found, expected, tolerance):
 def test_case(cli, write, home, case):
     path = home / case["file"] if "file" in case else write(case["text"])
     run = cli("fit", path, *case["args"], "--json")
-    if "refuse" in case:
+    if "refuse" in case or ("or_refuse" in case and not run.ok):
         assert not run.ok
-        assert all(words in run.err for words in case["refuse"]), run.err
+        assert all(words in run.err for words in case.get("refuse", case.get("or_refuse"))), run.err
         return
     for key, expected in case["expect"].items():
         assert_matches(run.json[key], expected, case.get("tolerance", 1e-9))
