@@ -28,7 +28,8 @@ class ReadOptions:
     @staticmethod
     def of(given: dict[str, Any]) -> ReadOptions:
         known = [field.name for field in fields(ReadOptions)]
-        for name in given.keys() - known:
+        if unknown := given.keys() - known:
+            name = min(unknown)
             raise FitlineError(f"There is no option {quote(name)}. {suggest(name, known)}")
         return ReadOptions(**given)
 
