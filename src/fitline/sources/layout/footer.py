@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from fitline.base.errors import FitlineError, printable, quote
+from fitline.base.errors import quote
 from fitline.sources.cells.spelling import decimal_shown, is_text, is_value
-from fitline.sources.layout.header import RULE, Row
+from fitline.sources.layout.header import RULE, Row, numeric_columns
+from fitline.sources.options import ReadOptions
 
 # These labels mark a total by themselves. The looser ones need the numbers to agree.
 TOTAL = re.compile(
@@ -22,6 +23,11 @@ SUMMARY = re.compile(
 CREDIT = re.compile(r"(?i)(source|note|quelle)s?\s*:")
 FOOTNOTE = re.compile(rf"{CREDIT.pattern}|#|```|\*|©|\(?\d+ rows?\b")
 MOST_COLUMNS = 30  # that are added up
+HUGE = 50  # times the largest of the rows in sight: the size of a sum of very many
+
+
+def agrees(written: float, computed: float) -> bool:
+    return math.isclose(written, computed, rel_tol=2e-3)  # the cells may have been rounded
 
 
 def _label(row: Row) -> str:
@@ -42,6 +48,23 @@ class Body:
 
     rows: Sequence[Row]
     complete: bool
+    missing: Collection[str] = ()
+
+    @staticmethod
+    def of(rows: Sequence[Row], complete: bool, options: ReadOptions) -> "Body":
+        filled = [k for k, row in enumerate(rows) if any(row)]
+        if options.rows and options.rows < len(filled):
+            rows, complete = rows[: filled[options.rows]], True
+        return Body(rows, complete, options.missing or ())
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        return numeric_columns([row for row in self.rows if any(row)][:20])
+
+    def resembles(self, row: Row) -> bool:
+        """Whether a row has values in most of the places where the data has."""
+        cells = [row[k] for k in self.numeric if k < len(row)]
+        return sum(map(is_value, cells)) > sum(map(is_text, cells))
 
     @cached_property
     def _ordinary(self) -> list[Row]:
@@ -78,18 +101,24 @@ class Body:
                 amounts[k] = float(digits)
         return amounts
 
-    def _columns(self, row: Row, rows: Sequence[Row]) -> Iterator[tuple[float, list[float]]]:
+    def columns(self, row: Row, rows: Sequence[Row]) -> list[tuple[float, list[float]]]:
         """Each number of a row, with the numbers of other rows in its column."""
-        others = [self._amounts(other) for other in rows]
+        others, pairs = [self._amounts(other) for other in rows], []
         for k, value in self._amounts(row).items():
             if value and len(column := [other[k] for other in others if k in other]) > 1:
-                yield value, column
+                pairs.append((value, column))
+        return pairs
+
+    def sizes(self, row: Row, rows: Sequence[Row]) -> list[float]:
+        """Each number of a row, as a multiple of the largest in its column of other rows."""
+        pairs = self.columns(row, rows)
+        return [abs(value) / (max(map(abs, column)) or 1.0) for value, column in pairs] or [0.0]
 
     def _adds_up(self, row: Row, rows: Sequence[Row], means: bool = False) -> bool:
         """Whether most of a row's numbers are the sums, or the means, of other rows."""
         agree = [
-            math.isclose(value, sum(column) / (len(column) if means else 1), rel_tol=2e-3)
-            for value, column in self._columns(row, rows)
+            agrees(value, sum(column) / (len(column) if means else 1))
+            for value, column in self.columns(row, rows)
         ]
         return 2 * sum(agree) > len(agree)
 
@@ -104,12 +133,8 @@ class Body:
             mean = bool(label) and len(rows) > 2 and self._adds_up(row, rows, means=True)
             return mean or self._adds_up(row, rows)
         # Without all the rows, a sum shows by its size, and a mean by a label that is no level.
-        sizes = (
-            abs(value) / (max(map(abs, column)) or 1.0)
-            for value, column in self._columns(row, rows)
-        )
         named_apart = len({*map(_label, rows)}) in (1, len(rows))
-        return max(sizes, default=0) > 50 or (named_apart and bool(SUMMARY.fullmatch(label)))
+        return max(self.sizes(row, rows)) > HUGE or (named_apart and bool(SUMMARY.fullmatch(label)))
 
     def _is_note(self, row: Row, width: int, apart: bool) -> bool:
         """`apart` says that a blank row stands between this one and the data."""
@@ -117,15 +142,24 @@ class Body:
         misfit = len(row) < width or (row[0] == label and is_value(top[0]))
         if CREDIT.match(label) or (FOOTNOTE.match(label) and not any(map(is_value, row))):
             return True
-        return bool(misfit and label and (apart or FOOTNOTE.match(label) or RULE.fullmatch(label)))
+        return bool(misfit and label and (apart or FOOTNOTE.match(label)))
+
+    def _last_rule(self, tail: Sequence[Row]) -> int:
+        """The index of a ruled line with no data under it; the number of rows if there is none."""
+        for k, row in reversed([*enumerate(tail)]):
+            if RULE.fullmatch("".join(row)):
+                return k
+            if self.resembles(row) and not self._may_end(row):
+                break
+        return len(tail)
 
     def find_end(self, tail: Sequence[Row], width: int) -> tuple[int, tuple[str, ...]]:
         """How many of a table's last rows are data, and a note on each of the others."""
-        end = len(tail)
+        end = rule = self._last_rule(tail)
         while end and (not any(tail[end - 1]) or self._may_end(tail[end - 1])):
             end -= 1
         apart = False
-        for row in tail[end:]:
+        for row in tail[end:rule]:
             apart = apart or not any(row)
             if self._is_note(row, width, apart) or self._is_total(row, tail):
                 break
@@ -134,15 +168,3 @@ class Body:
         return end, tuple(
             f"The row {row} at the end is not data, and was left out." for row in left_out
         )
-
-    def refuse_subtotals(self, label: str) -> None:
-        """Refuse a row among the first that adds up those before it, or all the others."""
-        rows, start = self._ordinary if self.complete else [row for row in self.rows if any(row)], 0
-        for k, row in enumerate(rows):
-            if any("total" in cell.lower() or TOTAL.fullmatch(cell) for cell in row[:2]):
-                if self._adds_up(row, rows[start:k] if k else rows[1:]):
-                    raise FitlineError(
-                        f"The row {quote(', '.join(row))} of {printable(label)} adds up other "
-                        "rows, so it is not data. Remove the subtotals."
-                    )
-                start = k + 1

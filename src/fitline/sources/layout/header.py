@@ -10,16 +10,18 @@ from fitline.base.errors import FitlineError, count, printable, quote
 from fitline.sources.arrays import default_names
 from fitline.sources.batch import fold_name
 from fitline.sources.cells.spelling import is_text, is_value
+from fitline.sources.options import ReadOptions
 
 Row = list[str]  # stripped cells
 ROW_NAMES = "(row names)"
 SAMPLE_ROWS = 200
+PICK_ONE = "Pick one table with --skip and --rows."
 
 YEAR = re.compile(r"(19|20)[0-9]{2}(-[0-9]{2}){0,2}")
-RULE = re.compile(r"[-=+:| ]*[-=]{3}[-=+:| ]*")  # as databases and Markdown draw under a header
+RULE = re.compile(r"[-=+:|_ ]*?[-=_]{3}[-=+:|_ ]*+")  # as drawn under a header or over footnotes
 UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[/%°²³$€£].*|[kcmµnGM]?(m|g|s|l|L|N|W|Wh|V|A|Hz|Pa|J|mol)|h|hr|min|sec|K|ft|in"
-    r"|lbs?|mph|ppm|units?|years?|days?|hours?|USD|EUR|GBP|-"
+    r"[(\[{].*[)\]}]|.*[/%°²³$€£].*|[kcmµnGM]?(m|g|s|l|L|N|W|Wh|V|A|Hz|Pa|J|mol)|h|hr|min|sec|K|ft"
+    r"|in|lbs?|mph|ppm|units?|years?|days?|hours?|[Dd]eg ?[CF]?|USD|EUR|GBP|-"
 )
 
 
@@ -30,7 +32,11 @@ class Layout:
     names: list[str]
     start: int
     notes: tuple[str, ...]
-    headed: bool = True
+    header: int | None  # the index of the row of names
+
+    @property
+    def headed(self) -> bool:
+        return self.header is not None
 
 
 def extent(row: Row) -> int:
@@ -45,46 +51,59 @@ def is_comment(row: Row) -> bool:
     return row[0].startswith(("#", "```", "%", "//")) and is_text(row[0])
 
 
+def is_word(cell: str) -> bool:
+    """Whether a cell could be a name, unlike 12, NA, <0.5 or 3rd."""
+    return is_text(cell) and not re.match(r"\W*\d", cell)
+
+
+def numeric_columns(rows: Sequence[Row]) -> list[int]:
+    votes: Counter[int] = Counter()
+    for row in rows:
+        for k, cell in enumerate(row):
+            if is_value(cell):
+                votes[k] += 2
+            elif is_text(cell):
+                votes[k] -= 1
+    return sorted(k for k in votes if votes[k] > 0)
+
+
 def find_layout(
     rows: Sequence[Row],
-    header: bool | None,
+    options: ReadOptions,
     hints: Collection[str],
     label: str,
     r_style: bool = False,
 ) -> Layout:
     """`hints` are names that the model expects. `r_style` rows may be from R's `write.table`."""
-    top = _Top(rows, label)
-    wanted, place = {fold_name(hint) for hint in hints}, None
-    if header is not False:
-        found = (top.row_with(wanted), top.row_of_labels(), top.below_titles() if header else None)
-        place = next((k for k in found if k is not None), None)
+    if options.rows:
+        rows = _first_table(rows, options.rows)
+    top, wanted = _Top(rows, label), {fold_name(hint) for hint in hints}
+    if options.header is False:
+        return _without_header(top, wanted)
+    place = top.row_with(wanted)
     if place is None:
-        start = top.below_titles()
-        if header is None:
-            _refuse_numeric_header(rows[start], [rows[k] for k in top.used if k > start], label)
-        size = max(extent(row) for row in rows[start:] if len(row) <= top.width)
-        names = _positional_names(size, wanted)
-        shown = ", ".join(names if size < 5 else [names[0], "...", *names[-2:]])
-        note = f"There is no header, so the columns are named {shown}."
-        return Layout(names, start, (*_skipped(rows[:start]), note), headed=False)
+        place = top.row_of_names()
+        _refuse_table_above(rows[: top.below_titles() if place is None else place], label)
+    if place is None and options.header:
+        place = top.below_titles()
+    if place is None:
+        first, *rest = (rows[k] for k in top.used if k >= top.below_titles())
+        _refuse_numeric_header(first, rest, label)
+        return _without_header(top, wanted)
 
-    start, notes = place + 1, _skipped(rows[:place])
-    for k in range(start, min(top.first, place + 5)):
-        if k in top.used and not top.is_units(rows[k]):
-            break
-        if k in top.used:
-            shown = quote(", ".join(filter(None, rows[k])))
-            notes += (f"The row {shown} under the header holds no numbers, and was skipped.",)
-        start = k + 1 if any(rows[k]) else start
-    data = [row for row in rows[start:] if any(row)]
-    names = _names(rows[place], data, r_style)
-    if (
-        fold_name(names[0]) not in wanted and names[0] != "#"
-    ):  # NumPy writes its header as a comment
+    start = top.end_of_header(place)
+    under = [rows[k] for k in top.used if place < k < start]
+    names = _names(_joined(rows[place], under), [row for row in rows[start:] if any(row)], r_style)
+    # NumPy writes its header as a comment.
+    if fold_name(names[0]) not in wanted and names[0] != "#":
         names[0] = names[0].removeprefix("#").lstrip()
+    notes = _skipped(rows[:place])
+    for row in under:
+        shown = quote(", ".join(filter(None, row)))
+        notes += (f"The row {shown} under the header holds no numbers, and was skipped.",)
     if names[0] == ROW_NAMES:
         notes += ("The first column has no name, so it was taken for row names.",)
-    return Layout(names, start, notes)
+    return Layout(names, start, notes, place)
 
 
 class _Top:
@@ -101,11 +120,7 @@ class _Top:
         body = [rows[k] for k in plain[len(plain) // 2 :][:20]]
         self.width = Counter(map(len, body)).most_common(1)[0][0]
         self.filled = max(sum(map(bool, row)) for row in body)
-        votes: Counter[int] = Counter()
-        for row in body:
-            for k, cell in enumerate(row):
-                votes[k] += 2 if is_value(cell) else -is_text(cell)
-        self.numeric = [k for k in votes if votes[k] > 0]
+        self.numeric = numeric_columns(body)
         self.first = next((k for k in self.used if self._is_data(rows[k])), len(rows))
 
     def _under_numbers(self, row: Row) -> list[str]:
@@ -127,11 +142,25 @@ class _Top:
             narrow or first.endswith(":") or (is_comment(row) and not self._is_data(row))
         )
 
-    def is_units(self, row: Row) -> bool:
+    def _describes(self, row: Row) -> bool:
+        """Whether a row has units, or words where only numbers belong."""
         cells = [cell for cell in self._under_numbers(row) if cell]
-        words = sum(is_text(cell) and not re.search("[0-9]", cell) for cell in cells)
-        known = all(map(UNIT.fullmatch, cells)) or words > 1
-        return known and any(map(is_text, cells)) and not any(map(is_value, row))
+        units = all(map(UNIT.fullmatch, cells)) and any(map(is_text, cells))
+        return units or sum(map(is_word, cells)) > 1
+
+    def end_of_header(self, place: int) -> int:
+        """The index after the names and any rules, units and descriptions under them."""
+        end = place + 1
+        for k in range(end, min(self.first, place + 6)):
+            row = self.rows[k]
+            if any(map(is_value, row)):
+                break
+            # Under two levels of names, pandas gives the name of the index a row of its own.
+            second = end > place + 1 or (place > 0 and 0 in self.numeric)
+            index = second and extent(row) == 1 < len(row)
+            if any(row) and (k not in self.used or self._describes(row) or index):
+                end = k + 1
+        return end
 
     def below_titles(self) -> int:
         return next((k for k in self.used if not self._is_title(self.rows[k])), self.used[0])
@@ -141,35 +170,86 @@ class _Top:
         for k in self.used if wanted else ():
             row = self.rows[k]
             fresh = len(wanted) > 1 and k <= self.first + 10 and not any(self.rows[k - 1])
-            if (
-                (k <= self.first or fresh)
-                and not is_comment(row)
-                and wanted <= {*map(fold_name, row)}
-            ):
+            eligible = (k <= self.first or fresh) and not is_comment(row)
+            if eligible and wanted <= {*map(fold_name, row)}:
                 return k
         return None
 
-    def row_of_labels(self) -> int | None:
+    def row_of_names(self) -> int | None:
         """Of the rows above the data, the last that names the most columns and is not of units."""
         above = [k for k in self.used if k < self.first]
-        scores: dict[int, tuple[bool, int, int]] = {}
+        if self._starts_with_years(self.rows[above[-1]] if above else []):
+            return self.first
+        scores: dict[int, tuple[int, ...]] = {}
         for k in above:
             row = self.rows[k]
             if is_comment(row):  # NumPy writes its header as one
-                row = row[row[0] == "#" and len(row) > self.width :]
+                if row[0] == "#" and len(row) > self.width:
+                    row = row[1:]
                 if k != above[-1] or not sum(map(is_text, row)) == len(row) == self.filled:
                     continue
-            words = [cell for cell in row if is_text(cell) and cell[0] not in "<>"]
-            cells = self._under_numbers(row)
-            values = [*filter(is_value, cells)]
-            title = sum(map(bool, row)) < min(2, self.filled) and bool(row[0])
-            # A row of values with one bad cell is data, unless the values are years.
-            spoilt = len(values) >= len(words) and not all(map(YEAR.fullmatch, values))
-            over_numbers = any(map(is_text, cells)) or len(row) < self.filled or not self.numeric
-            if words and over_numbers and not title and not spoilt:
-                units = all(map(UNIT.fullmatch, filter(None, cells))) and bool(scores)
-                scores[k] = (not units, min(len({*words}), self.filled), k if self.numeric else -k)
+            if named := self._columns_named(row):
+                cells = [cell for cell in self._under_numbers(row) if cell]
+                units = all(map(UNIT.fullmatch, cells)) and bool(scores)
+                scores[k] = (not units, named, *self._plainness(row), k if self.numeric else -k)
         return max(scores, key=scores.__getitem__, default=None)
+
+    def _columns_named(self, row: Row) -> int:
+        words = [cell for cell in row if is_text(cell) and cell[0] not in "<>"]
+        cells = self._under_numbers(row)
+        values = [*filter(is_value, cells)]
+        title = sum(map(bool, row)) < min(2, self.filled) and bool(row[0])
+        # A row of values with one bad cell is data, unless the values are years.
+        spoilt = len(values) >= len(words) and not all(map(YEAR.fullmatch, values))
+        over_numbers = any(map(is_text, cells)) or len(row) < self.filled or not self.numeric
+        return min(len({*words}), self.filled) if over_numbers and not (title or spoilt) else 0
+
+    def _plainness(self, row: Row) -> tuple[int, ...]:
+        """Names fit the table, and have fewer units and spaces than the rows that explain them."""
+        if self.filled < 3 or not self.numeric:  # the rival may be a detail, such as "Site, North"
+            return ()
+        units = sum(bool(UNIT.fullmatch(cell)) and len(cell) > 1 for cell in row)
+        return extent(row) <= self.width, -units, -sum(" " in cell for cell in row)
+
+    def _starts_with_years(self, above: Row) -> bool:
+        """Whether what looks like the first row of data is a header such as Country, 2020, 2021."""
+        row, *rest = [self.rows[k] for k in self.used if k >= self.first] or [[]]
+        years = [*filter(is_value, row)]
+        if len(years) < 2 or not all(map(YEAR.fullmatch, years)) or not any(map(is_word, row)):
+            return False
+        named = sum(map(is_text, self._under_numbers(above))) == len(self.numeric)
+        below = [cell for other in rest[:20] for cell in self._under_numbers(other) if cell]
+        return not named and 4 * sum(bool(YEAR.fullmatch(cell)) for cell in below) < len(below)
+
+
+def _without_header(top: _Top, wanted: set[str]) -> Layout:
+    start = top.below_titles()
+    size = max((extent(row) for row in top.rows[start:] if len(row) <= top.width), default=0)
+    names = _positional_names(size or 1, wanted)
+    shown = ", ".join(names if size < 5 else [names[0], "...", *names[-2:]])
+    note = f"There is no header, so the columns are named {shown}."
+    return Layout(names, start, (*_skipped(top.rows[:start]), note), header=None)
+
+
+def _first_table(rows: Sequence[Row], size: int) -> Sequence[Row]:
+    """The rows up to the end of the first table, which has `size` rows of data."""
+    used = [k for k, row in enumerate(rows) if any(row) and not is_comment(row)]
+    for k in range(len(used) - size):
+        run = [rows[place] for place in used[k : k + min(size, 3)]]
+        if all(any(map(is_value, row)) and len(row) == len(run[0]) for row in run):
+            return rows[: used[k + size]]
+    return rows
+
+
+def _refuse_table_above(rows: Sequence[Row], label: str) -> None:
+    """Refuse to pass over a row of names with rows of numbers under it, as if they were titles."""
+    for names, *data in zip(rows, rows[1:], rows[2:], strict=False):
+        numbers = all(len(row) == len(names) and sum(map(is_value, row)) > 1 for row in data)
+        if numbers and not any(map(is_value, names)) and sum(map(is_word, names)) > 1:
+            raise FitlineError(
+                f"There is more than one table in {printable(label)}, and the first starts with "
+                f"{quote(', '.join(filter(None, names)))}. {PICK_ONE}"
+            )
 
 
 def _refuse_numeric_header(row: Row, rest: Sequence[Row], label: str) -> None:
@@ -196,6 +276,19 @@ def _positional_names(size: int, wanted: set[str]) -> list[str]:
     if "y" not in wanted and (predictors[-1] in wanted or (size == 2 and "x1" in wanted)):
         return predictors
     return [*default_names(size - 1), "y"]
+
+
+def _joined(header: Row, under: Sequence[Row]) -> Row:
+    """The names, completed from the rest of a header of several rows."""
+    names = list(header)
+    if under and len(under[0]) == len(header):
+        repeated = {name for name, times in Counter(header).items() if name and times > 1}
+        for k, (name, below) in enumerate(zip(header, under[0], strict=True)):
+            if name in repeated:
+                names[k] = f"{name} {below}"
+        if len(under) > 1 and extent(under[-1]) == 1 and all(map(is_word, under[0])):
+            names[0] = under[-1][0]  # pandas' index
+    return names
 
 
 def _names(header: Row, data: Sequence[Row], r_style: bool) -> list[str]:

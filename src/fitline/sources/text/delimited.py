@@ -7,26 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fitline.base.arrays import Integers
-from fitline.base.errors import count
+from fitline.base.arrays import Integers, Mask
+from fitline.base.errors import count, quote
 from fitline.sources.batch import Batch, Locator, Meaning
-from fitline.sources.cells.spelling import GAPS_IN_TEXT, PLAIN_NUMBER
+from fitline.sources.cells.spelling import GAPS_IN_TEXT, PLAIN_NUMBER, is_value
 from fitline.sources.layout import header
-from fitline.sources.layout.footer import Body
-from fitline.sources.text import records
-from fitline.sources.text.records import NEWLINE, BadRecordError, Text, UnclosedQuoteError
+from fitline.sources.text import quoting, records, sifting
+from fitline.sources.text.dialect import Dialect
+from fitline.sources.text.records import BadRecordError, Text
 
 HIDDEN_POINT = "\x01"
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """The shape of a text table's records."""
-
-    separator: str
-    named: int  # columns
-    width: int  # cells in a usual record, counting empty ones after trailing separators
-    body: Body
+COMPRESSED = (b"x^", b"x\x01", b"x\xda")  # Polars would unpack a text that starts so, as zlib
 
 
 @dataclass(frozen=True)
@@ -68,47 +59,32 @@ class Request:
 
 def parse_block(text: Text, dialect: Dialect, request: Request, locator: Locator) -> Batch:
     """Raw columns: Float64 where every cell was a plain number, and String otherwise."""
-    data, lines = text.data, text.lines
-    notes: tuple[str, ...] = ()
+    text = sifting.without_repeated_headers(text, dialect)
+    if len(text.data) < len(text.lines) * (dialect.width + 2):  # Polars would pad every line
+        text = sifting.without_blank_runs(text, dialect)
     if text.last:
-        data, notes = _without_footer(data, dialect)
-        lines = records.count_lines(data)
-    if dialect.separator in records.ALIGNED:
-        data, dialect = records.unalign(data, dialect.separator), replace(dialect, separator="\t")
-    quotes, regular = records.find_quotes(data, dialect.separator)
-    if len(quotes) % 2:
-        raise UnclosedQuoteError(text.line + data.count(b"\n", 0, quotes[-1]))
+        text = sifting.without_footer(text, dialect)
+    aligned = dialect.separator in records.ALIGNED
+    if aligned:
+        text = replace(text, data=records.unalign(text.data, dialect.separator))
+        dialect = replace(dialect, separator="\t")
+    quotes, regular = records.find_quotes(text.data, dialect.separator)
+    quoting.refuse_stray_quotes(text, quotes, dialect)
+    sifting.refuse_subtotals(text, quotes, dialect)
 
-    frame = _by_polars(data, quotes, dialect, request) if regular and data else None
+    frame = _by_polars(text.data, quotes, dialect, request) if regular and text.data else None
     if frame is None:
-        frame, starts, blank = _by_cells(data, dialect, request, text.line)
-        numbers: range | Integers = text.line + starts
+        sifting.refuse_second_table(text, quotes, dialect)
+        text = sifting.without_blank_runs(text, dialect)
+        frame, numbers, blank = _by_cells(text, dialect, request, aligned)
     else:
-        numbers, blank = range(text.line, text.line + lines), None
-        if frame.height != lines:  # some records span lines
-            ends = np.flatnonzero(records.as_bytes(data) == NEWLINE)
-            closing = np.flatnonzero(np.searchsorted(quotes, ends) % 2 == 0)
-            numbers = text.line + np.append(0, closing[:-1] + 1)
-        blank = _blank_rows(frame, data, numbers, text.line)
+        numbers, blank = text.lines, _blank_rows(frame, text.data, quotes)
+        if frame.height != len(numbers):  # some records span lines
+            numbers = np.asarray(numbers)[records.record_starts(text.data, quotes)[1][:-1]]
+        if blank is not None:
+            sifting.refuse_second_table(text, quotes, dialect)
     columns = {name: frame[str(position)] for name, position in request.positions.items()}
-    return Batch(columns, len(numbers), replace(locator, numbers=numbers), blank, notes)
-
-
-def _without_footer(data: bytes, dialect: Dialect) -> tuple[bytes, tuple[str, ...]]:
-    def up_to_last(filler: bytes) -> bytes:
-        return data[: data.find(b"\n", len(data.rstrip(filler))) + 1]
-
-    data = data.rstrip(b"\x1a\n") + b"\n"  # DOS marked the end of a file
-    content = up_to_last(records.FILLER)
-    start = records.last_record_end(
-        content, dialect.separator, len(content) - records.HELD_BACK // 2
-    )
-    rows, lines = records.split_cells(content[start:], dialect.separator)
-    end, notes = dialect.body.find_end(rows, dialect.named)
-    if end == len(rows):
-        return up_to_last(b" \r\n") if data.strip() else b"", ()
-    data = data[: start + sum(len(line) + 1 for line in content[start:].split(b"\n")[: lines[end]])]
-    return up_to_last(records.FILLER), notes
+    return Batch(columns, len(numbers), replace(locator, numbers=numbers), blank, text.notes)
 
 
 def _by_polars(
@@ -139,9 +115,13 @@ def _read(
     schema = {
         str(k): pl.Float64 if k in request.floats else pl.String for k in range(dialect.width)
     }
+    if hide:
+        data = data.replace(b".", HIDDEN_POINT.encode())
+    lookalike = data.startswith(COMPRESSED)
     try:
         frame = pl.read_csv(
-            data.replace(b".", HIDDEN_POINT.encode()) if hide else data,
+            b"\n" + data if lookalike else data,
+            skip_lines=int(lookalike),
             has_header=False,
             separator=dialect.separator,
             schema=schema,
@@ -160,44 +140,52 @@ def _all_of_width(data: bytes, quotes: Integers, dialect: Dialect) -> bool:
     return bool((records.cells_per_record(data, dialect.separator, quotes) == dialect.width).all())
 
 
-def _blank_rows(
-    frame: pl.DataFrame, data: bytes, numbers: range | Integers, line: int
-) -> Integers | None:
+def _blank_rows(frame: pl.DataFrame, data: bytes, quotes: Integers) -> Mask | None:
     """Which rows hold nothing but separators."""
     if not all(column.null_count() for column in frame):
         return None
-    empty = frame.select(pl.all_horizontal(pl.all().is_null())).to_series().arg_true()
-    if not len(empty):
+    if not frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
         return None
-    ends = np.append(-1, np.flatnonzero(records.as_bytes(data) == NEWLINE))
-    blank = np.zeros(frame.height, bool)
-    for row in empty:
-        k = numbers[row] - line
-        blank[row] = not data[ends[k] + 1 : ends[k + 1]].strip(records.FILLER)
-    return blank
+    return ~records.are_filled(data, records.record_starts(data, quotes)[0])
 
 
 def _by_cells(
-    data: bytes, dialect: Dialect, request: Request, line: int
-) -> tuple[pl.DataFrame, Integers, Integers]:
-    rows, starts = [], []
-    for row, start in zip(*records.split_cells(data, dialect.separator), strict=True):
-        if len(row) < dialect.named and row and header.is_comment(row):
-            continue
-        if len(row) < dialect.named and not any(row):
-            if dialect.named > 1:
+    text: Text, dialect: Dialect, request: Request, aligned: bool
+) -> tuple[pl.DataFrame, range | Integers, Mask | None]:
+    rows, numbers = [], []
+    for cells, start in zip(*records.split_cells(text.data, dialect.separator, None), strict=True):
+        row, line = cells, int(text.lines[start])
+        if len(row) < dialect.named:
+            if row and header.is_comment(row):
+                quoting.refuse_rows_within([row], line, dialect)
                 continue
-            row = [""]  # noqa: PLW2901
+            if not any(row) and dialect.named > 1:
+                continue
+            if aligned:
+                row = _parted(row)
+            row = row or [""]
         if len(row) < dialect.named or any(row[dialect.named :]):
-            found = len(row) if len(row) < dialect.named else header.extent(row)
-            raise BadRecordError(
-                line + start,
-                f"there {'is' if found == 1 else 'are'} {count(found, 'cell')} where the table "
-                f"has {dialect.named}. Correct the line, or give the layout with --separator "
-                "or --skip.",
-            )
+            raise BadRecordError(line, _misfit(cells, dialect.named))
         rows.append(row)
-        starts.append(start)
+        numbers.append(line)
     columns = {str(k): [row[k] or None for row in rows] for k in set(request.positions.values())}
     frame = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
-    return frame, np.array(starts, int), np.array([not any(row) for row in rows], bool)
+    return frame, np.array(numbers, int), np.array([not any(row) for row in rows], bool)
+
+
+def _parted(row: header.Row) -> header.Row:
+    """Part the numbers that fill their fields, and so stand only one space apart."""
+    cells = []
+    for cell in row:
+        joined = " " in cell and all(map(is_value, cell.split()))
+        cells += cell.split() if joined else [cell]
+    return cells
+
+
+def _misfit(row: header.Row, width: int) -> str:
+    found = len(row) if len(row) < width else header.extent(row)
+    return (
+        f"there {'is' if found == 1 else 'are'} {count(found, 'cell')} where the table has "
+        f"{width}, ending with {quote(row[found - 1])}. Correct the line, or give the layout with "
+        "--separator, --skip or --rows."
+    )

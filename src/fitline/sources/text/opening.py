@@ -3,7 +3,8 @@
 import codecs
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -13,8 +14,8 @@ from fitline.sources.cells import spelling
 from fitline.sources.layout import header
 from fitline.sources.layout.footer import Body, may_have_footer
 from fitline.sources.options import ReadOptions
-from fitline.sources.text import records
-from fitline.sources.text.delimited import Dialect
+from fitline.sources.text import quoting, records
+from fitline.sources.text.dialect import Dialect
 from fitline.sources.text.separator import choose_separator
 
 LEAST_LINES = 30
@@ -81,26 +82,43 @@ def find_shape(
     if skip >= len(lines):
         raise FitlineError(f"Nothing is left of {printable(label)} after line {skip}.")
     sample = to_utf8(b"\n".join(lines[skip:]), 1 + skip)
-    if sample.count(b"\0") > len(sample) // 4:
-        raise FitlineError(f"{printable(label)} is not a text table, a workbook or Parquet.")
+    sample = quoting.without_opening_strays(sample)
 
     separator = separator or choose_separator(sample, hints)
     rows, starts = records.split_cells(sample, separator)
     r_style = separator not in ",;" or b'\n"' in sample
-    found = header.find_layout(rows, options.header, hints, label, r_style)
-    body = Body(rows[found.start :], complete)
-    body.refuse_subtotals(label)
+    found = header.find_layout(rows, options, hints, label, r_style)
+    body = Body.of(rows[found.start :], complete, options)
+    _refuse_wrapped(body.rows, label)
 
     widths = Counter(len(row) for row in body.rows if any(row))
     width = max(len(found.names), widths.most_common(1)[0][0] if widths else 0)
     above = lines[: skip + starts[found.start]] if body.rows else lines
+    dialect = Dialect(separator, len(found.names), width, body)
+    quoting.refuse_rows_within(rows[: found.start], 1 + skip, dialect)
+    if found.header is not None and any(map(header.is_word, rows[found.header])):
+        heading = [line.rstrip(b"\r") for line in sample.split(b"\n")[: len(above) - skip]]
+        if len(found.names) > 1 or body.numeric:  # or else the name could be a level too
+            names = heading[starts[found.header]]
+            dialect = replace(dialect, names=names, heading=frozenset(filter(bytes.strip, heading)))
     return Shape(
         found,
-        Dialect(separator, len(found.names), width, body),
+        dialect,
         spelling.decimal_shown(chain.from_iterable(body.rows)),
         data[: len(data) - len(text) + sum(len(line) + 1 for line in above)],
         1 + len(sample) // len(rows),
     )
+
+
+def _refuse_wrapped(rows: Sequence[header.Row], label: str) -> None:
+    """Refuse rows whose widths take turns, as 11, 3, 11, 3."""
+    widths = [len(row) for row in rows[-40:-4] if any(row) and not header.is_comment(row)]
+    for period in (2, 3, 4):
+        if len(widths) > 2 * period and len({*widths}) > 1 and widths[period:] == widths[:-period]:
+            raise FitlineError(
+                f"Each record of {printable(label)} seems to be wrapped over {period} lines, with "
+                f"{sum(widths[:period])} cells in all. Join them, so that each record is one line."
+            )
 
 
 def _skip(text: bytes, options: ReadOptions) -> tuple[int, str | None]:
@@ -111,4 +129,6 @@ def _skip(text: bytes, options: ReadOptions) -> tuple[int, str | None]:
     comments = re.match(rb"(?:#.*\n)*+", text)
     leading = comments[0].count(b"\n") if comments else 0
     # So many would crowd the data out of the sample. The last of them may be a header.
-    return max(skip, leading - 1) if leading > header.SAMPLE_ROWS // 2 else skip, options.separator
+    if leading > header.SAMPLE_ROWS // 2:
+        skip = max(skip, leading - 1)
+    return skip, options.separator

@@ -4,16 +4,21 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 
 import numpy as np
 
 from fitline.base import limits
-from fitline.base.arrays import Integers
+from fitline.base.arrays import Integers, Mask
 
 NEWLINE, RETURN, QUOTE, SPACE, TAB = b'\n\r" \t'
 ALIGNED = (" ", "  ")  # separators that stand for a run of at least so many spaces
 FILLER = b",;| \t\r\n"  # all that a blank row holds
+CONTENT = re.compile(rb"[^%s]" % FILLER)
+MOST_BLANK = (
+    2**26
+)  # bytes of blank rows that are held while it is not known whether any row follows
 HELD_BACK = 4096  # bytes kept for the last block, so that it has any totals and footnotes
 
 
@@ -40,9 +45,32 @@ class Text:
     """Whole records."""
 
     data: bytes
-    line: int  # the number of the first
-    lines: int
+    lines: range | Integers  # the number of each in its file
+    first: bool  # of its table
     last: bool
+    notes: tuple[str, ...] = ()
+
+    def line_at(self, position: int) -> int:
+        return int(self.lines[self.data.count(b"\n", 0, position)])
+
+    def up_to(self, line: int) -> "Text":
+        """The first lines, as the last of their table."""
+        end = line_ends(self.data)[line - 1] + 1
+        return replace(self, data=self.data[:end], lines=self.lines[:line], last=True)
+
+    def without(self, spans: Iterable[tuple[int, int]]) -> "Text":
+        """Leave out spans of whole lines. The others keep their numbers."""
+        edges = [0, *chain.from_iterable(spans), len(self.data)]
+        if len(edges) == 2:
+            return self
+        parts, lines, line = [], [], 0
+        for k, (start, stop) in enumerate(pairwise(edges)):
+            size = self.data.count(b"\n", start, stop)
+            if k % 2 == 0:
+                parts.append(self.data[start:stop])
+                lines.append(np.asarray(self.lines[line : line + size], int))
+            line += size
+        return replace(self, data=b"".join(parts), lines=np.concatenate(lines))
 
 
 def as_bytes(data: bytes) -> Integers:
@@ -69,6 +97,8 @@ def find_quotes(data: bytes, separator: str) -> tuple[Integers, bool]:
     """
     if b'"' not in data:
         return np.empty(0, int), True
+    if separator in ALIGNED:
+        data = data.replace(b"\t", b" ")
     array, mark = as_bytes(data), separator[0].encode()
     quotes = np.flatnonzero(array == QUOTE)
     bounds = np.zeros(256, bool)
@@ -98,24 +128,59 @@ def last_record_end(data: bytes, separator: str, before: int) -> int:
     return end + 1
 
 
-def cut_blocks(chunks: Iterable[bytes], separator: str, size: int, line: int) -> Iterator[Text]:
+def line_ends(data: bytes) -> Integers:
+    return np.flatnonzero(as_bytes(data) == NEWLINE)
+
+
+def record_starts(data: bytes, quotes: Integers) -> tuple[Integers, Integers]:
+    """The byte and the line, from 0, at which each record starts, and at which the next would."""
+    ends = line_ends(data)
+    closing = np.flatnonzero(np.searchsorted(quotes, ends) % 2 == 0)
+    return np.append(0, ends[closing] + 1), np.append(0, closing + 1)
+
+
+def are_filled(data: bytes, starts: Integers) -> Mask:
+    """Which records hold more than separators."""
+    content = np.ones(256, bool)
+    content[list(FILLER)] = False
+    return np.asarray(np.logical_or.reduceat(content[as_bytes(data)[: starts[-1]]], starts[:-1]))
+
+
+def cut_blocks(
+    chunks: Iterable[bytes], separator: str, size: int, line: int, first: bool
+) -> Iterator[Text]:
     """Regroup chunks into blocks of whole records, of about `size` bytes."""
     parts: list[bytes] = []
-    for chunk in chunks:
+    for chunk in _without_blank_end(chunks):
         parts.append(chunk)
         if sum(map(len, parts)) < size:
             continue
         data, rest = _cut(parts, separator)
         parts = [rest]
         if data:
-            block = Text(data, line, count_lines(data), last=False)
-            line += block.lines
-            yield block
+            lines = range(line, line + count_lines(data))
+            yield Text(data, lines, first, last=False)
+            line, first = lines.stop, False
         if len(rest) > limits.LINE_BYTES + HELD_BACK:
-            raise UnclosedQuoteError(line) if b"\n" in rest else too_long(line)
+            opened = len(find_quotes(rest, separator)[0]) % 2 and b"\n" in rest[HELD_BACK:]
+            raise UnclosedQuoteError(line) if opened else too_long(line + count_lines(rest))
     data = b"".join(parts)
-    data = unify_newlines(data + b"\n" * (data[-1:] != b"\n"))
-    yield Text(data, line, count_lines(data), last=True)
+    data = unify_newlines(data if data.endswith(b"\n") else data + b"\n")
+    yield Text(data, range(line, line + count_lines(data)), first, last=True)
+
+
+def _without_blank_end(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Leave out whole chunks of blank rows at the end, so that the last block has any footer."""
+    blank: list[bytes] = []
+    for chunk in chunks:
+        if CONTENT.search(chunk) or sum(map(len, blank)) > MOST_BLANK:
+            yield from (*blank, chunk)
+            blank = []
+        elif chunk:
+            blank.append(chunk)
+    if blank:  # the last row may end among them, or a few may follow it
+        start = b"".join(blank[:2])
+        yield start[: start.find(b"\n", HELD_BACK) + 1 or None]
 
 
 def _cut(parts: list[bytes], separator: str) -> tuple[bytes, bytes]:
@@ -126,7 +191,9 @@ def _cut(parts: list[bytes], separator: str) -> tuple[bytes, bytes]:
     if simple and (end := last.rfind(b"\n", 0, -HELD_BACK) + 1):  # one copy serves
         return b"".join([*parts[:-1], memoryview(last)[:end]]), last[end:]
     data = unify_newlines(b"".join(parts))
-    content = len(data) if filled else len(data.rstrip(FILLER))
+    content = len(data)
+    if not filled and (len(last) <= 2 * HELD_BACK or CONTENT.search(last)):  # the end may be near
+        content = len(data.rstrip(FILLER))
     end = last_record_end(data, separator, content - HELD_BACK)
     if len(data) - end > limits.LINE_BYTES + HELD_BACK:
         end = last_record_end(data, separator, len(data))
@@ -151,7 +218,7 @@ def cells_per_record(data: bytes, separator: str, quotes: Integers) -> Integers:
         later = words[places >> 6] >> (places & 63).astype(np.uint64)
         return np.asarray(running[places >> 6] - np.bitwise_count(later))
 
-    ends = np.flatnonzero(array == NEWLINE)
+    ends = line_ends(data)
     passed = np.searchsorted(quotes, ends)
     ends, passed = ends[passed % 2 == 0], passed[passed % 2 == 0]
     quoted = np.append(0, np.cumsum(before(quotes[1::2]) - before(quotes[::2])))
@@ -175,8 +242,13 @@ def unalign(data: bytes, separator: str) -> bytes:
     return bytes(array[np.cumsum(change[:-1], dtype=np.int8) == 0][1:-1])
 
 
-def split_cells(data: bytes, separator: str) -> tuple[list[list[str]], list[int]]:
-    """The stripped cells of each record of UTF-8, and the line that each starts on, from 0."""
+def split_cells(
+    data: bytes, separator: str, longest: int | None = 2000
+) -> tuple[list[list[str]], list[int]]:
+    """The stripped cells of each record of UTF-8, and the line that each starts on, from 0.
+
+    The start of a very long cell is enough to judge a layout by, and far quicker.
+    """
     if separator in ALIGNED:
         data, separator = unalign(data, separator), "\t"
     csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.LINE_BYTES))
@@ -184,6 +256,6 @@ def split_cells(data: bytes, separator: str) -> tuple[list[list[str]], list[int]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, starts = [], [0]
     for row in reader:
-        rows.append([cell.strip() for cell in row])
+        rows.append([cell.strip()[:longest] for cell in row])
         starts.append(reader.line_num)
     return rows, starts[:-1]

@@ -1,14 +1,16 @@
 """Choose the separator under which a text reads best as a table of values."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 
 from fitline.sources.batch import fold_name
-from fitline.sources.cells.spelling import is_value
+from fitline.sources.cells.spelling import DATE, is_value
 from fitline.sources.layout.header import Row
 from fitline.sources.text.records import ALIGNED, split_cells
 
 SINGLE_COLUMN = "\x1f"  # a separator that no file holds
+LONGEST_LINE = 2**15  # bytes of each that are judged
 
 
 def choose_separator(head: bytes, hints: Collection[str]) -> str:
@@ -17,6 +19,7 @@ def choose_separator(head: bytes, hints: Collection[str]) -> str:
     >>> choose_separator(b"1,5;10,5\\n2,5;20,25\\n", hints=())
     ';'
     """
+    head = b"\n".join(line[:LONGEST_LINE] for line in head.split(b"\n"))
     wanted = {fold_name(hint) for hint in hints}
     lines = head.decode(errors="replace").split("\n", 10)[:10] if len(wanted) == 1 else []
     if any(fold_name(line.strip().strip('"')) in wanted for line in lines):
@@ -25,15 +28,49 @@ def choose_separator(head: bytes, hints: Collection[str]) -> str:
     for separator in (",", ";", "\t", "|", *reversed(ALIGNED)):
         if separator.encode() not in head:
             continue
-        rows = [row for row in split_cells(head, separator)[0] if any(row)]
-        rows = [row for row in rows if row[0][:1] != "#"] or rows
+        rows = _rows(head, separator)
         best = max(scores, key=scores.__getitem__)
         # Text is full of spaces. They win only if the rival mark is seen in numbers alone.
         rival = separator in ALIGNED and scores[best] and best not in (*ALIGNED, "\t")
         if rival and any(best in cell and not is_value(cell) for row in rows[-20:] for cell in row):
             continue
         scores[separator] = _score(rows) * (0.3 if separator in ALIGNED and best == "\t" else 1)
-    return max(scores, key=scores.__getitem__)
+    best = max(scores, key=scores.__getitem__)
+    return " " if best == "  " and _joins_columns(_rows(head, "  "), _rows(head, " ")) else best
+
+
+def _rows(head: bytes, separator: str) -> list[Row]:
+    rows = [row for row in split_cells(head, separator)[0] if any(row)]
+    return [row for row in rows if row[0][:1] != "#"] or rows
+
+
+def _joins_columns(wide: list[Row], narrow: list[Row]) -> bool:
+    """Whether single spaces part columns too, given the rows as cut by several spaces and by one.
+
+    They do where a value stands beside one and the parts line up, unless the header says no.
+    """
+    wide_width, wide_share = _usual_width(wide)
+    narrow_width, narrow_share = _usual_width(narrow)
+    if narrow_share < min(wide_share, 0.9):
+        return False
+    if _above(wide, wide_width) == wide_width and _above(narrow, narrow_width) != narrow_width:
+        return False
+    cells = (cell for row in wide[len(wide) // 2 :] if len(row) > 1 for cell in row if " " in cell)
+    return any(any(map(is_value, cell.split())) and not re.match(DATE, cell) for cell in cells)
+
+
+def _usual_width(rows: list[Row]) -> tuple[int, float]:
+    """The commonest number of cells in the rows with values, and the share of them that have it."""
+    widths = [len(row) for row in rows[len(rows) // 2 :] if any(map(is_value, row))] or [0]
+    width, agreeing = Counter(widths).most_common(1)[0]
+    return width, agreeing / len(widths)
+
+
+def _above(rows: list[Row], width: int) -> int:
+    """The number of cells in the row above the first that could be data."""
+    data = (k for k, row in enumerate(rows) if len(row) == width and any(map(is_value, row)))
+    first = next(data, 0)
+    return len(rows[first - 1]) if first else 0
 
 
 def _score(rows: list[Row]) -> float:
@@ -42,14 +79,11 @@ def _score(rows: list[Row]) -> float:
     if not body:
         return 0.0
     width, agreeing = Counter(map(len, body)).most_common(1)[0]
-    if (
-        width < 2
-        or 2 * sum(len(row) > 1 for row in rows[len(rows) // 2 :]) < len(rows) - len(rows) // 2 - 2
-    ):
+    later = rows[len(rows) // 2 :]
+    if width < 2 or 2 * sum(len(row) > 1 for row in later) < len(later) - 2:
         return 0.0
     values = sum(len(cell) for row in body if len(row) > 1 for cell in row if is_value(cell))
-    first = next(
-        (k for k, row in enumerate(rows) if len(row) == width and any(map(is_value, row))), 0
-    )
-    above = len(rows[first - 1]) if first else 0
-    return (values + 0.1 * agreeing) * (4 if above == width else 3 if 1 < above == width - 1 else 1)
+    score, above = values + 0.1 * agreeing, _above(rows, width)
+    if above == width:
+        return 4 * score
+    return 3 * score if 1 < above == width - 1 else score  # R gives its row names no heading

@@ -14,7 +14,7 @@ from fitline.sources import streams
 from fitline.sources.batch import Batch, CutInQuotesError, Locator, Meaning, Reach
 from fitline.sources.options import ReadOptions
 from fitline.sources.table import Piece, Table, join
-from fitline.sources.text import records
+from fitline.sources.text import records, sifting
 from fitline.sources.text.delimited import Request, parse_block
 from fitline.sources.text.opening import Opening, Shape, find_shape
 from fitline.sources.text.records import BadRecordError, Text, UnclosedQuoteError
@@ -27,7 +27,7 @@ RANGES = 64  # into which a cluster cuts a file, unless they would be very small
 class TextTable(Table):
     """A text whose opening lines have been laid out."""
 
-    applicable = Table.applicable | {"separator", "encoding", "header", "skip"}
+    applicable = Table.applicable | {"separator", "encoding", "header", "skip", "rows"}
     _shape: Shape
 
     def __init__(
@@ -51,6 +51,7 @@ class TextTable(Table):
         chunks = self._narrow(chain([first], chunks))
         with self._located(self._locator):
             self._opening = Opening.read(chunks, options.skip or 0)
+            streams.require_text(self._opening.data, label)
             if isinstance(like, TextTable) and like._shape.suits(self._opening):
                 self._shape, self._guess = like._shape, like._guess
             else:
@@ -62,14 +63,16 @@ class TextTable(Table):
         self.separator = self._shape.dialect.separator
         if self.path and self.path.suffix.lower() not in streams.PACKED:
             self.expected_rows = self.path.stat().st_size // self._shape.row_bytes
+            self.expected_rows = min(self.expected_rows, options.rows or self.expected_rows)
 
     def head(self, names: Sequence[str], rows: int) -> tuple[Batch, bool]:
         request, whole = Request(self.positions(names)), self._opening.whole
         if not whole and not (self.path and rows > 1_000):  # the opening must do
             data, separator = self._first_rows(), self._shape.dialect.separator
             data = data[: records.last_record_end(data, separator, len(data) - records.HELD_BACK)]
-            text = Text(data, self._shape.line, records.count_lines(data), last=False)
-            return next(self._read_block(text, request)), False
+            lines = range(self._shape.line, self._shape.line + records.count_lines(data))
+            text = next(self._limited([Text(data, lines, first=True, last=False)]))
+            return next(self._read_block(text, request)), text.last
         if whole and self._guess and self._guess.positions == request.positions:
             request = self._guess
         batches: list[Batch] = []
@@ -89,7 +92,8 @@ class TextTable(Table):
         if parsed := self._parsed.get(tuple(meanings)):
             yield partial(iter, [parsed])
         elif reach.remote and self.path and not self._opening.whole:
-            yield from self._for_workers(self.path, request, divide=reach is Reach.WORKERS)
+            divide = reach is Reach.WORKERS and not self.options.rows
+            yield from self._for_workers(self.path, request, divide)
         else:
             yield from (partial(self._read_block, text, request) for text in self._blocks(request))
 
@@ -124,17 +128,33 @@ class TextTable(Table):
             assert self._pipe is not None, "a pipe is read only once"
             chunks, self._pipe = chain([self._first_rows()], self._pipe), None
         with self._located(self._locator):
-            yield from self._cut(chunks, request, self._shape.line)
+            yield from self._limited(self._cut(chunks, request, self._shape.line, first=True))
 
-    def _cut(self, chunks: Iterable[bytes], request: Request, line: int) -> Iterator[Text]:
+    def _limited(self, blocks: Iterable[Text]) -> Iterator[Text]:
+        """The blocks, up to the number of rows that was asked for."""
+        left = self.options.rows
+        for text in blocks:
+            if left:
+                ends = sifting.ends_of_rows(self._decoded(text), self._shape.dialect)
+                if len(ends) >= left:
+                    yield text.up_to(int(ends[left - 1]))
+                    return
+                left -= len(ends)
+            yield text
+
+    def _cut(
+        self, chunks: Iterable[bytes], request: Request, line: int, first: bool
+    ) -> Iterator[Text]:
         # A block should have several rows for each column, or its products say little.
         wanted = 4 * len(request.positions) * self._shape.row_bytes
         size = min(max(BLOCK_BYTES, wanted), 16 * BLOCK_BYTES)
-        return records.cut_blocks(chunks, self._shape.dialect.separator, size, line)
+        return records.cut_blocks(chunks, self._shape.dialect.separator, size, line, first)
+
+    def _decoded(self, text: Text) -> Text:
+        return replace(text, data=self._utf8(text.data, text.lines[0])) if text.data else text
 
     def _parse(self, text: Text, request: Request, locator: Locator) -> Batch:
-        text = replace(text, data=self._utf8(text.data, text.line))
-        return parse_block(text, self._shape.dialect, request, locator)
+        return parse_block(self._decoded(text), self._shape.dialect, request, locator)
 
     def _read_block(self, text: Text, request: Request) -> Iterator[Batch]:
         with self._located(self._locator):
@@ -169,7 +189,7 @@ class TextTable(Table):
         chunks = streams.read_range(path, self.label, part.start, part.stop, BLOCK_BYTES)
         with self._located(locator):
             try:
-                for text in self._cut(chunks, request, 1):
+                for text in self._cut(chunks, request, 1, part.start == len(self._shape.preamble)):
                     yield self._parse(replace(text, last=text.last and last), request, locator)
             except UnclosedQuoteError:
                 raise CutInQuotesError from None
