@@ -10,7 +10,7 @@ from fitline.base.errors import FitlineError, listing, printable, quote, suggest
 from fitline.sources.batch import Locator, fold_name
 from fitline.sources.cells import spelling
 from fitline.sources.layout import header
-from fitline.sources.layout.footer import Body
+from fitline.sources.layout.sheet import find_data
 from fitline.sources.memory import MemoryTable, as_text, from_objects
 from fitline.sources.options import ReadOptions
 from fitline.sources.streams import reading
@@ -29,12 +29,9 @@ def open_workbook(
 
     label = f"{label}, sheet {quote(name)}" if len(book.sheet_names) > 1 else label
     sample = _as_cells(rows[: header.SAMPLE_ROWS])
-    found = header.find_layout(sample, options.header, hints, label)
-    tail = max(found.start, len(rows) - header.SAMPLE_ROWS)
-    body = Body(sample[found.start :], complete=len(rows) <= header.SAMPLE_ROWS)
-    body.refuse_subtotals(label)
-    end, end_notes = body.find_end(_as_cells(rows[tail:]), len(found.names))
-    kept = [k for k in range(found.start, tail + end) if rows[k].count("") < len(rows[k])]
+    found = header.find_layout(sample, options, hints, label)
+    numbers = range(top + skip + 1, top + skip + 1 + len(rows))
+    kept, end_notes = find_data(rows, _as_cells, found, options, label, numbers)
     letters = {column: _letters(left + k) for k, column in enumerate(found.names)}
 
     def fetch(position: int) -> Any:
@@ -44,7 +41,7 @@ def open_workbook(
     locator = Locator(label, "row", [top + skip + k + 1 for k in kept], letters)
     table = MemoryTable(found.names, fetch, locator, options)
     table.notes, table.headed = (*notes, *found.notes, *end_notes), found.headed
-    table.applicable = table.applicable | {"header", "sheet", "skip"}
+    table.applicable = table.applicable | {"header", "sheet", "skip", "rows"}
     texts = (cell for row in rows[found.start : header.SAMPLE_ROWS] for cell in row)
     table.decimal = spelling.decimal_shown(cell for cell in texts if isinstance(cell, str))
     return table
