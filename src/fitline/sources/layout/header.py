@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from fitline.base.errors import FitlineError, count, printable, quote
 from fitline.sources.arrays import default_names
@@ -93,7 +94,8 @@ def find_layout(
 
     start = top.end_of_header(place)
     under = [rows[k] for k in top.used if place < k < start]
-    names = _names(_joined(rows[place], under), [row for row in rows[start:] if any(row)], r_style)
+    heading = _joined(rows[place - 1] if place else [], rows[place], under, wanted)
+    names = _names(heading, [row for row in rows[start:] if any(row)], r_style)
     # NumPy writes its header as a comment.
     if fold_name(names[0]) not in wanted and names[0] != "#":
         names[0] = names[0].removeprefix("#").lstrip()
@@ -278,16 +280,20 @@ def _positional_names(size: int, wanted: set[str]) -> list[str]:
     return [*default_names(size - 1), "y"]
 
 
-def _joined(header: Row, under: Sequence[Row]) -> Row:
-    """The names, completed from the rest of a header of several rows."""
-    names = list(header)
-    if under and len(under[0]) == len(header):
-        repeated = {name for name, times in Counter(header).items() if name and times > 1}
-        for k, (name, below) in enumerate(zip(header, under[0], strict=True)):
-            if name in repeated:
-                names[k] = f"{name} {below}"
-        if len(under) > 1 and extent(under[-1]) == 1 and all(map(is_word, under[0])):
-            names[0] = under[-1][0]  # pandas' index
+def _joined(above: Row, header: Row, under: Sequence[Row], wanted: set[str]) -> Row:
+    """The names, completed from the other level of a header that has two."""
+    if len(above) == len(header) and sum(map(is_word, above)) > 1:
+        levels = [list(accumulate(above, lambda left, cell: cell or left)), header]
+    elif under and len(under[0]) == len(header):
+        levels = [header, under[0]]
+    else:
+        return header
+    times = Counter(filter(None, header))
+    pairs = zip(header, *levels, strict=True)
+    names = [f"{upper} {lower}" if times[name] > 1 else name for name, upper, lower in pairs]
+    index = under and extent(under[-1]) == 1 and all(map(is_word, levels[1]))
+    if index and fold_name(names[0]) not in wanted:
+        names[0] = under[-1][0]
     return names
 
 

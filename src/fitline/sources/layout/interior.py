@@ -60,14 +60,15 @@ class Stretch:
     def _sums_up(self, row: Row, section: range, whole: bool, named: bool, body: Body) -> bool:
         """`whole` says that all of the section is in sight."""
         near = self.cells(section[-NEIGHBOURS:])
+        if not whole:
+            near += [other for other in body.rows[:NEIGHBOURS] if other != row]
         sizes = body.sizes(row, near)
         if named and len(near) >= 10 and max(sizes) > 2:
             return True
+        if not whole:
+            return median_high(sizes) > HUGE
         if len(section) > NEIGHBOURS and median_high(sizes) < 1.5:  # spares adding them all
             return False
-        if not whole:
-            others = [other for other in body.rows if other != row]
-            return median_high(body.sizes(row, [*near, *others])) > HUGE
         # A row of subtotals may give the mean of some columns, or repeat a key such as the year.
         columns = body.columns(row, self.cells(section))
         sums = [agrees(value, sum(column)) for value, column in columns]

@@ -183,6 +183,8 @@ def _parted(row: header.Row) -> header.Row:
 
 
 def _misfit(row: header.Row, width: int) -> str:
+    if any("\n" in cell for cell in row):
+        return f"a quote opens here and joins lines into a row that does not fit. {quoting.ADVICE}"
     found = len(row) if len(row) < width else header.extent(row)
     return (
         f"there {'is' if found == 1 else 'are'} {count(found, 'cell')} where the table has "

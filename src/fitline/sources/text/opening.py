@@ -82,6 +82,8 @@ def find_shape(
     if skip >= len(lines):
         raise FitlineError(f"Nothing is left of {printable(label)} after line {skip}.")
     sample = to_utf8(b"\n".join(lines[skip:]), 1 + skip)
+    if not complete and not sample.strip():
+        raise FitlineError(f"{printable(label)} starts with blank lines. Remove or --skip them.")
     sample = quoting.without_opening_strays(sample)
 
     separator = separator or choose_separator(sample, hints)
@@ -126,7 +128,7 @@ def _skip(text: bytes, options: ReadOptions) -> tuple[int, str | None]:
     skip = options.skip or 0
     if declared := DECLARED_SEPARATOR.fullmatch(text.partition(b"\n")[0]):
         return max(skip, 1), options.separator or declared[1].decode()
-    comments = re.match(rb"(?:#.*\n)*+", text)
+    comments = re.match(rb"(?:#.*\n|\r?\n)*+", text)
     leading = comments[0].count(b"\n") if comments else 0
     # So many would crowd the data out of the sample. The last of them may be a header.
     if leading > header.SAMPLE_ROWS // 2:

@@ -33,8 +33,9 @@ def refuse_stray_quotes(text: Text, quotes: Integers, dialect: Dialect) -> None:
         raise UnclosedQuoteError(text.line_at(quotes[-1]))
     if not len(quotes):
         return
-    doubled = np.flatnonzero(quotes[1:-1:2] + 1 == quotes[2::2])  # "" stands for one in a cell
-    pairs = np.delete(quotes, [*(2 * doubled + 1), *(2 * doubled + 2)]).reshape(-1, 2)
+    doubled = np.zeros(len(quotes), bool)  # "" stands for one quote within a cell
+    doubled[1:-1:2] = doubled[2::2] = quotes[1:-1:2] + 1 == quotes[2::2]
+    pairs = quotes[~doubled].reshape(-1, 2)
     ends = records.line_ends(data)
     lines = np.searchsorted(ends, pairs)
     spanning = lines[:, 0] < lines[:, 1]

@@ -19,6 +19,7 @@ CONTENT = re.compile(rb"[^%s]" % FILLER)
 MOST_BLANK = (
     2**26
 )  # bytes of blank rows that are held while it is not known whether any row follows
+MOST_LINES = 2**20  # in a block
 HELD_BACK = 4096  # bytes kept for the last block, so that it has any totals and footnotes
 
 
@@ -159,7 +160,7 @@ def cut_blocks(
         parts = [rest]
         if data:
             lines = range(line, line + count_lines(data))
-            yield Text(data, lines, first, last=False)
+            yield from _shortened(Text(data, lines, first, last=False), separator)
             line, first = lines.stop, False
         if len(rest) > limits.LINE_BYTES + HELD_BACK:
             opened = len(find_quotes(rest, separator)[0]) % 2 and b"\n" in rest[HELD_BACK:]
@@ -167,6 +168,19 @@ def cut_blocks(
     data = b"".join(parts)
     data = unify_newlines(data if data.endswith(b"\n") else data + b"\n")
     yield Text(data, range(line, line + count_lines(data)), first, last=True)
+
+
+def _shortened(text: Text, separator: str) -> Iterator[Text]:
+    """Halve a block of next to empty lines, since a line costs far more memory than its bytes."""
+    half = len(text.data) // 2
+    end = last_record_end(text.data, separator, half) if len(text.lines) > MOST_LINES else 0
+    if not end:
+        yield text
+        return
+    top, rest = text.data[:end], text.data[end:]
+    size = count_lines(top)
+    yield from _shortened(Text(top, text.lines[:size], text.first, last=False), separator)
+    yield from _shortened(Text(rest, text.lines[size:], first=False, last=False), separator)
 
 
 def _without_blank_end(chunks: Iterable[bytes]) -> Iterator[bytes]:
