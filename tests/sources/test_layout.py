@@ -9,6 +9,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from distributed import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from truth import assert_same_fit, coefficients
@@ -321,6 +322,18 @@ def test_long_runs_of_blank_lines(write, small_blocks, blank):
     rows, run = rows_of(40), blank * 5000
     footer = as_csv([total("Total", rows)])
     assert_fits(write(as_csv([HEADER, *rows[:35]]) + run + as_csv(rows[35:]) + footer + run), rows)
+
+
+def test_on_workers(write, small_blocks):
+    small_blocks(4000)
+    first, second = rows_of(900), rows_of(900, 1)
+    joined = [HEADER, *first, HEADER, *second]
+    with Client(processes=False, dashboard_address=None, set_as_default=False) as client:
+        assert_fits(write(as_csv(joined)), first + second, client=client)
+        assert_fits(write(as_csv(joined)), first + second[:50], rows=950, client=client)
+        with pytest.raises(FitlineError, match="line 1803: the row 'Total"):
+            rows = [*joined, total("Total", second), *first]
+            fitline.fit(write(as_csv(rows)), "y ~ x", client=client)
 
 
 # Any spelling

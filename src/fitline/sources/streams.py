@@ -136,8 +136,8 @@ def require_text(start: bytes, label: str) -> None:
     kind = next((kind for kind, magic in NOT_TEXT.items() if re.match(magic, start)), None)
     if kind:
         raise FitlineError(f"{printable(label)} is {kind}. Give a text table, workbook or Parquet.")
-    controls = len(re.findall(rb"[\0-\x08]", start[:1024].rstrip(b"\0")))
-    if b"\0" in start[:1024] and controls > min(len(start), 1024) // 16:
+    head = start[:1024].rstrip(b"\0")
+    if b"\0" in head and len(re.findall(rb"[\0-\x08]", head)) > 4 + len(head) // 16:
         raise FitlineError(
             f"{printable(label)} is not a text table, a workbook or Parquet. If it is text, name "
             "its encoding with --encoding."
