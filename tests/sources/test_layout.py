@@ -214,7 +214,6 @@ def test_two_levels_of_names_from_pandas(write):
 @pytest.mark.parametrize(
     "under",
     [
-        [["Your name", "Your age", "Your rating"]],
         [["Response ID", "Age", "How good?"], ['{"Id":"_id"}', '{"Id":"Q1"}', '{"Id":"Q2"}']],
         [["TS", "Deg C", "W/m^2"], ["", "Avg", "Avg"]],
         [["id", "counts", "m/s"]],
@@ -287,9 +286,10 @@ def test_notes_under_a_rule(write, rule):
 @pytest.mark.parametrize(("size", "later"), [(5, 40), (700, 5)])
 def test_a_second_table(save, names, size, later):
     first, second = rows_of(size), rows_of(later, 1)
-    rows = [HEADER, *first, [], ["Annual figures"], names, *second, [], ["who", "z"], ["a", 1]]
+    rows = [HEADER, *first, [], ["Annual figures"], names, *second]
     with pytest.raises(FitlineError, match="--rows"):
         fitline.fit(save(rows), "y ~ x")
+    rows += [[], ["who", "z"], ["a", 1]]
     assert_fits(save(rows), first, rows=size)
     if names == HEADER:
         assert_fits(save(rows), second, skip=size + 2, rows=later)
@@ -334,6 +334,100 @@ def test_on_workers(write, small_blocks):
         with pytest.raises(FitlineError, match="line 1803: the row 'Total"):
             rows = [*joined, total("Total", second), *first]
             fitline.fit(write(as_csv(rows)), "y ~ x", client=client)
+
+
+# One small file for each of the finer rules: its text, options, formula and number of rows.
+
+BARE = "1,2.5\n2,4.5\n3,5.5\n4,9.5\n"
+NAMED = "a,1,2\nb,2,5\nc,3,4\nd,4,9\n"
+FINER = {
+    "no header, by option": ("NA,none\n" + BARE, {"header": False}, "y ~ x", 4),
+    "a header, by option": ("Title\n7,8\n" + BARE, {"header": True}, "`8` ~ `7`", 4),
+    "a column named #": ("#,y\n" + BARE, {}, "y ~ `#`", 4),
+    "a padded title, no header": ("Title,\n" + BARE, {}, "y ~ x", 4),
+    "a detail, no header": ("Run:,7\n" + BARE, {}, "y ~ x", 4),
+    "a title of many words": ("Run four of the test\n\n" + BARE.replace(",", " "), {}, "y ~ x", 4),
+    "names that are units": ("s,m\n" + BARE, {}, "m ~ s", 4),
+    "a detail over names with units": ("Site,North\nt,km/h\n" + BARE, {}, "km/h", 4),
+    "years throughout": ("a,2001,2005\nb,2003,2004\nc,2000,2009\n", {}, "y ~ x2", 3),
+    "only years": ("2001,2005\n2003,2004\n2000,2009\n", {}, "y ~ x", 3),
+    "counting, among whole numbers": ("0,1\n1,3\n2,4\n", {}, "y ~ x", 3),
+    "row names without a heading": ("x,y\n" + NAMED, {}, "y ~ x", 4),
+    "names of two words": ("A b  1  2\nC d  2  5\nE f  3  4\n", {}, "y ~ x2", 3),
+    "amounts with a sign": ("1 €  2\n2 €  5\n3 €  4\n", {}, "y ~ x", 3),
+    "a declared separator, overruled": ("sep=;\nx,y\n" + BARE, {"separator": ","}, "y ~ x", 4),
+    "a footnote with a number": ("x,y\n" + BARE + "* revised,2024\n", {}, "y ~ x", 4),
+    "a gap code after a blank": (
+        "x,y\n1,2\n\nnd,nr\n" + BARE,
+        {"missing": ["nd", "nr"]},
+        "y ~ x",
+        5,
+    ),
+    "data after a blank": ("k,x,y\n" + NAMED + "\ne,5,1\n", {}, "y ~ x", 5),
+    "a quoted last cell": (
+        'x,y,t\n1,2,"a\nb,c,d"\n2,5,e\n3,4,f\n',
+        {"formula": "y ~ x"},
+        "y ~ x",
+        3,
+    ),
+    "old Mac, in blocks": ("x,y\r" + BARE.replace("\n", "\r") * 900, {}, "y ~ x", 3600),
+    "joined, with comments": ("# day 1\nx,y\n" + BARE + "# day 2\nx,y\n" + BARE, {}, "y ~ x", 8),
+}
+
+
+@pytest.mark.parametrize("rule", FINER)
+def test_finer_rules(write, small_blocks, rule):
+    small_blocks(3000)
+    text, options, formula, n = FINER[rule]
+    result = fitline.fit(write(text), **options).to_dict()
+    assert result["n"] == n
+    assert formula in result["formula"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "words"),
+    [
+        ("x,y\n" + BARE, {"skip": 9}, "Nothing is left"),
+        ("\n" * 5000 + BARE, {}, "starts with blank lines"),
+        ("x,y\n" + BARE + "Prepared by Bo\n", {}, "line 6: there is 1 cell"),
+        ("x,y\na,1,2\na,2,5\nb,3,4\n", {}, "line 2: there are 3 cells"),
+        ("x y\n1.5 1 2\n2.5 2 5\n3.5 3 4\n", {}, "line 2: there are 3 cells"),
+        ('x,y,t\n1,2,a\n"2,3,b\n3,5,12"\n4,4,c\n5,7,d\n', {}, "line 3: a quote opens"),
+        ("x,y\n" + BARE + "Later,\nx,y\n" + BARE, {}, "another table.*'Later'"),
+    ],
+)
+def test_finer_refusals(write, small_blocks, text, options, words):
+    small_blocks(3000)
+    with pytest.raises(FitlineError, match=words):
+        fitline.fit(write(text), **options)
+
+
+def test_a_first_row_of_gaps_is_not_part_of_the_header(write):
+    for text in ("Title\nx,y\nNA,\n" + BARE, "k,x,y\n,m,kg\ne,,\n" + NAMED):
+        assert fitline.fit(write(text)).to_dict()["n_missing"] == 1
+
+
+@pytest.mark.parametrize("text", ["x,z\n1,1\n-,-\n--,--\n", "x,z\n1,---\nNA,a\nNA,b\n"])
+def test_dashes_are_not_always_a_rule(write, text):
+    assert len(fitline.fit({"x": [0, 1], "y": [0, 1]}).predict(write(text))) == 3
+
+
+def test_a_total_that_adds_up_by_chance(write):
+    rows = [["a", 1, 2], ["b", 2, 1], ["Total", 3, 3]]
+    rows += [["a", 5, 1], ["b", 4, 4], ["Total", 2, 7]] * 3 + [["a", 1, 1]]
+    assert_fits(write(as_csv([HEADER, *rows])), rows)
+
+
+@pytest.mark.parametrize(
+    "later", ['e,"1,5",2\nf,"2,5",3\n', "e,1.5,2\nf,2.5,3\nAll,4,5\n", "e,1.5,2\nf,2.5,3\n,4,5\n"]
+)
+def test_a_later_file_with_the_same_header_has_its_own_marks_and_totals(write, later):
+    files = [write("k,x,y\n" + NAMED, "a.csv"), write("k,x,y\n" + later, "b.csv")]
+    rows = [
+        [k, x, y]
+        for k, x, y in zip("abcdef", [1, 2, 3, 4, 1.5, 2.5], [2, 5, 4, 9, 2, 3], strict=True)
+    ]
+    assert_fits(files, rows)
 
 
 # Any spelling

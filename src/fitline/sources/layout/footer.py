@@ -6,9 +6,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from fitline.base.errors import quote
 from fitline.sources.cells.spelling import decimal_shown, is_text, is_value
-from fitline.sources.layout.header import RULE, Row, numeric_columns
+from fitline.sources.layout.rows import RULE, Row, numeric_columns, shown
 from fitline.sources.options import ReadOptions
 
 # These labels mark a total by themselves. The looser ones need the numbers to agree.
@@ -144,18 +143,19 @@ class Body:
             return True
         return bool(misfit and label and (apart or FOOTNOTE.match(label)))
 
-    def _last_rule(self, tail: Sequence[Row]) -> int:
+    def _last_rule(self, tail: Sequence[Row], width: int) -> int:
         """The index of a ruled line with no data under it; the number of rows if there is none."""
         for k, row in reversed([*enumerate(tail)]):
-            if RULE.fullmatch("".join(row)):
+            if RULE.fullmatch(_label(row)) and not any(map(is_value, row)):
                 return k
-            if self.resembles(row) and not self._may_end(row):
+            data = self.resembles(row) and not self._may_end(row)
+            if data or (not self.numeric and len(row) >= width):
                 break
         return len(tail)
 
     def find_end(self, tail: Sequence[Row], width: int) -> tuple[int, tuple[str, ...]]:
         """How many of a table's last rows are data, and a note on each of the others."""
-        end = rule = self._last_rule(tail)
+        end = rule = self._last_rule(tail, width)
         while end and (not any(tail[end - 1]) or self._may_end(tail[end - 1])):
             end -= 1
         apart = False
@@ -164,7 +164,7 @@ class Body:
             if self._is_note(row, width, apart) or self._is_total(row, tail):
                 break
             end += 1
-        left_out = [quote(", ".join(filter(None, row))) for row in tail[end:] if any(row)]
+        left_out = [shown(row) for row in tail[end:] if any(row)]
         return end, tuple(
             f"The row {row} at the end is not data, and was left out." for row in left_out
         )

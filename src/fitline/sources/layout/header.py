@@ -5,21 +5,27 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 from fitline.base.errors import FitlineError, count, printable, quote
 from fitline.sources.arrays import default_names
 from fitline.sources.batch import fold_name
 from fitline.sources.cells.spelling import is_text, is_value
+from fitline.sources.layout.rows import (
+    RULE,
+    YEAR,
+    extent,
+    is_comment,
+    is_word,
+    numeric_columns,
+    shown,
+)
+from fitline.sources.layout.rows import Row as Row
 from fitline.sources.options import ReadOptions
 
-Row = list[str]  # stripped cells
 ROW_NAMES = "(row names)"
 SAMPLE_ROWS = 200
 PICK_ONE = "Pick one table with --skip and --rows."
 
-YEAR = re.compile(r"(19|20)[0-9]{2}(-[0-9]{2}){0,2}")
-RULE = re.compile(r"[-=+:|_ ]*?[-=_]{3}[-=+:|_ ]*+")  # as drawn under a header or over footnotes
 UNIT = re.compile(
     r"[(\[{].*[)\]}]|.*[/%°²³$€£].*|[kcmµnGM]?(m|g|s|l|L|N|W|Wh|V|A|Hz|Pa|J|mol)|h|hr|min|sec|K|ft"
     r"|in|lbs?|mph|ppm|units?|years?|days?|hours?|[Dd]eg ?[CF]?|USD|EUR|GBP|-"
@@ -38,34 +44,6 @@ class Layout:
     @property
     def headed(self) -> bool:
         return self.header is not None
-
-
-def extent(row: Row) -> int:
-    """The number of cells up to the last that holds anything."""
-    size = len(row)
-    while size and not row[size - 1]:
-        size -= 1
-    return size
-
-
-def is_comment(row: Row) -> bool:
-    return row[0].startswith(("#", "```", "%", "//")) and is_text(row[0])
-
-
-def is_word(cell: str) -> bool:
-    """Whether a cell could be a name, unlike 12, NA, <0.5 or 3rd."""
-    return is_text(cell) and not re.match(r"\W*\d", cell)
-
-
-def numeric_columns(rows: Sequence[Row]) -> list[int]:
-    votes: Counter[int] = Counter()
-    for row in rows:
-        for k, cell in enumerate(row):
-            if is_value(cell):
-                votes[k] += 2
-            elif is_text(cell):
-                votes[k] -= 1
-    return sorted(k for k in votes if votes[k] > 0)
 
 
 def find_layout(
@@ -101,8 +79,7 @@ def find_layout(
         names[0] = names[0].removeprefix("#").lstrip()
     notes = _skipped(rows[:place])
     for row in under:
-        shown = quote(", ".join(filter(None, row)))
-        notes += (f"The row {shown} under the header holds no numbers, and was skipped.",)
+        notes += (f"The row {shown(row)} under the header holds no numbers, and was skipped.",)
     if names[0] == ROW_NAMES:
         notes += ("The first column has no name, so it was taken for row names.",)
     return Layout(names, start, notes, place)
@@ -140,15 +117,17 @@ class _Top:
     def _is_title(self, row: Row) -> bool:
         first, *others = filter(None, row)
         narrow = len(row) < self.width or (not others and self.width > 1)
-        return is_text(first) and (
-            narrow or first.endswith(":") or (is_comment(row) and not self._is_data(row))
-        )
+        prose = extent(row) > self.width and not self._is_data(row)
+        comment = is_comment(row) and not self._is_data(row)
+        return is_text(first) and (narrow or prose or comment or first.endswith(":"))
+
+    def _all_units(self, row: Row) -> bool:
+        return all(map(UNIT.fullmatch, filter(None, self._under_numbers(row))))
 
     def _describes(self, row: Row) -> bool:
         """Whether a row has units, or words where only numbers belong."""
-        cells = [cell for cell in self._under_numbers(row) if cell]
-        units = all(map(UNIT.fullmatch, cells)) and any(map(is_text, cells))
-        return units or sum(map(is_word, cells)) > 1
+        cells = self._under_numbers(row)
+        return (self._all_units(row) and any(map(is_text, cells))) or sum(map(is_word, cells)) > 1
 
     def end_of_header(self, place: int) -> int:
         """The index after the names and any rules, units and descriptions under them."""
@@ -158,8 +137,9 @@ class _Top:
             if any(map(is_value, row)):
                 break
             # Under two levels of names, pandas gives the name of the index a row of its own.
-            second = end > place + 1 or (place > 0 and 0 in self.numeric)
-            index = second and extent(row) == 1 < len(row)
+            second = k == end > place + 1 or (place > 0 and 0 in self.numeric)
+            alone = extent(row) == 1 < len(row) and is_word(row[0])
+            index = second and alone and all(map(is_word, self.rows[k - 1]))
             if any(row) and (k not in self.used or self._describes(row) or index):
                 end = k + 1
         return end
@@ -182,7 +162,7 @@ class _Top:
         above = [k for k in self.used if k < self.first]
         if self._starts_with_years(self.rows[above[-1]] if above else []):
             return self.first
-        scores: dict[int, tuple[int, ...]] = {}
+        scores: dict[int, tuple[bool, int, tuple[int, ...], int]] = {}
         for k in above:
             row = self.rows[k]
             if is_comment(row):  # NumPy writes its header as one
@@ -190,10 +170,12 @@ class _Top:
                     row = row[1:]
                 if k != above[-1] or not sum(map(is_text, row)) == len(row) == self.filled:
                     continue
+            elif extent(row) > self.width and k + 1 not in self.used:  # a title, cut into words
+                continue
             if named := self._columns_named(row):
-                cells = [cell for cell in self._under_numbers(row) if cell]
-                units = all(map(UNIT.fullmatch, cells)) and bool(scores)
-                scores[k] = (not units, named, *self._plainness(row), k if self.numeric else -k)
+                units = self._all_units(row) and bool(scores)
+                plain = self._plainness(row, explained=self._all_units(self.rows[above[-1]]))
+                scores[k] = (not units, named, plain, k if self.numeric else -k)
         return max(scores, key=scores.__getitem__, default=None)
 
     def _columns_named(self, row: Row) -> int:
@@ -206,12 +188,13 @@ class _Top:
         over_numbers = any(map(is_text, cells)) or len(row) < self.filled or not self.numeric
         return min(len({*words}), self.filled) if over_numbers and not (title or spoilt) else 0
 
-    def _plainness(self, row: Row) -> tuple[int, ...]:
-        """Names fit the table, and have fewer units and spaces than the rows that explain them."""
-        if self.filled < 3 or not self.numeric:  # the rival may be a detail, such as "Site, North"
+    def _plainness(self, row: Row, explained: bool) -> tuple[int, ...]:
+        """Names fit the table and are no units. Over units or codes, they are not the prose."""
+        if self.filled < 3:  # the rival may be a detail, such as "Site, North"
             return ()
-        units = sum(bool(UNIT.fullmatch(cell)) and len(cell) > 1 for cell in row)
-        return extent(row) <= self.width, -units, -sum(" " in cell for cell in row)
+        units = sum(bool(UNIT.fullmatch(cell)) and 1 < len(cell) < 7 for cell in row)
+        prose = sum(" " in cell for cell in row) if explained and self.numeric else 0
+        return extent(row) <= self.width, -units, -prose
 
     def _starts_with_years(self, above: Row) -> bool:
         """Whether what looks like the first row of data is a header such as Country, 2020, 2021."""
@@ -226,10 +209,10 @@ class _Top:
 
 def _without_header(top: _Top, wanted: set[str]) -> Layout:
     start = top.below_titles()
-    size = max((extent(row) for row in top.rows[start:] if len(row) <= top.width), default=0)
-    names = _positional_names(size or 1, wanted)
-    shown = ", ".join(names if size < 5 else [names[0], "...", *names[-2:]])
-    note = f"There is no header, so the columns are named {shown}."
+    size = max([1, *(extent(row) for row in top.rows[start:] if len(row) <= top.width)])
+    names = _positional_names(size, wanted)
+    listed = ", ".join(names if size < 5 else [names[0], "...", *names[-2:]])
+    note = f"There is no header, so the columns are named {listed}."
     return Layout(names, start, (*_skipped(top.rows[:start]), note), header=None)
 
 
@@ -250,7 +233,7 @@ def _refuse_table_above(rows: Sequence[Row], label: str) -> None:
         if numbers and not any(map(is_value, names)) and sum(map(is_word, names)) > 1:
             raise FitlineError(
                 f"There is more than one table in {printable(label)}, and the first starts with "
-                f"{quote(', '.join(filter(None, names)))}. {PICK_ONE}"
+                f"{shown(names)}. {PICK_ONE}"
             )
 
 
@@ -283,7 +266,10 @@ def _positional_names(size: int, wanted: set[str]) -> list[str]:
 def _joined(above: Row, header: Row, under: Sequence[Row], wanted: set[str]) -> Row:
     """The names, completed from the other level of a header that has two."""
     if len(above) == len(header) and sum(map(is_word, above)) > 1:
-        levels = [list(accumulate(above, lambda left, cell: cell or left)), header]
+        spread = above.copy()
+        for k in range(1, len(spread)):  # a merged cell leaves gaps to its right
+            spread[k] = spread[k] or spread[k - 1]
+        levels = [spread, header]
     elif under and len(under[0]) == len(header):
         levels = [header, under[0]]
     else:

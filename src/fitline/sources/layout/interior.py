@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median_high
 
 import polars as pl
 
-from fitline.base.errors import quote
 from fitline.sources.cells.spelling import is_text, is_value
 from fitline.sources.layout.footer import HUGE, Body, agrees
-from fitline.sources.layout.header import PICK_ONE, YEAR, Row, is_comment, is_word
+from fitline.sources.layout.header import PICK_ONE
+from fitline.sources.layout.rows import YEAR, Row, extent, is_comment, is_word, shown
 
 TOTAL_WORD = (
     r"(?i)(total[set]?|totaal|sum|summe|somme|gesamt|ergebnis|razem|итого?|[合小][計计])([^a-z]|$)"
@@ -77,8 +78,7 @@ class Stretch:
 
 
 def subtotal(row: Row) -> str:
-    shown = quote(", ".join(filter(None, row)))
-    return f"the row {shown} adds up other rows, so it is not data. Remove the subtotals."
+    return f"the row {shown(row)} adds up other rows, so it is not data. Remove the subtotals."
 
 
 def is_title(row: Row, width: int) -> bool:
@@ -89,21 +89,23 @@ def is_title(row: Row, width: int) -> bool:
 def starts_table(rows: Sequence[Row], body: Body) -> bool:
     """Whether the rows under a blank one have new names for the columns, before any data."""
     for row in rows:
-        cells = [row[k] for k in body.numeric if k < len(row)]
-        if not any(row) or is_comment(row) or len({*cells}) < max(len(body.numeric), 1):
-            if any(map(is_value, row)):
-                return False
-        elif len(cells) > 1 and all(map(YEAR.fullmatch, cells)):
-            values = (other[k] for other in body.rows for k in body.numeric if k < len(other))
-            return not any(map(YEAR.fullmatch, values))
-        elif any(map(is_value, row)):
+        cells = [row[k] for k in body.numeric if k < len(row) and row[k] not in ("", *body.missing)]
+        if _are_years(cells):
+            first = next(filter(body.resembles, body.rows), [])
+            return not any(map(YEAR.fullmatch, first))
+        if any(map(is_value, row)):
             return False
-        elif not is_title(row, len(row)) and all(
-            is_word(cell) and cell not in body.missing for cell in filter(None, cells)
-        ):
-            return any(cells)
+        named = 0 < len({*filter(is_word, cells)}) == len(body.numeric)
+        if named and extent(row) > 1 and not is_comment(row):
+            return True
     return False
 
 
+def _are_years(cells: Row) -> bool:
+    if len(cells) < 2 or not all(map(YEAR.fullmatch, cells)):
+        return False
+    return all(int(later[:4]) == int(year[:4]) + 1 for year, later in pairwise(cells))
+
+
 def second_table(row: Row) -> str:
-    return f"another table starts here, with {quote(', '.join(filter(None, row)))}. {PICK_ONE}"
+    return f"another table starts here, with {shown(row)}. {PICK_ONE}"

@@ -9,7 +9,8 @@ import polars as pl
 from fitline.base.errors import FitlineError, printable
 from fitline.sources.layout import interior
 from fitline.sources.layout.footer import Body
-from fitline.sources.layout.header import SAMPLE_ROWS, Layout, Row
+from fitline.sources.layout.header import SAMPLE_ROWS, Layout
+from fitline.sources.layout.rows import Row, is_word
 from fitline.sources.options import ReadOptions
 
 LABEL_COLUMNS = 4  # among which the label of a subtotal is looked for
@@ -32,8 +33,9 @@ def find_data(
         return FitlineError(f"{printable(label)}, row {numbers[place]}: {problem}")
 
     kept = [k for k in range(layout.start, len(rows)) if rows[k].count("") < len(rows[k])]
-    heading = rows[: layout.start] if layout.header is not None and len(layout.names) > 1 else []
-    repeats = {k for k in kept if rows[k] in heading} if heading else set()
+    names = [] if layout.header is None else cells([layout.header])[0]
+    heading = rows[: layout.start] if len(names) > 1 and any(map(is_word, names)) else []
+    repeats = {k for k in kept if rows[k] in heading}
     kept = [k for k in kept if k not in repeats][: options.rows]
     if not kept:
         return [], ()

@@ -11,10 +11,10 @@ from fitline.base.arrays import Integers, Mask
 from fitline.base.errors import count, quote
 from fitline.sources.batch import Batch, Locator, Meaning
 from fitline.sources.cells.spelling import GAPS_IN_TEXT, PLAIN_NUMBER, is_value
-from fitline.sources.layout import header
+from fitline.sources.layout.rows import Row, extent, is_comment
 from fitline.sources.text import quoting, records, sifting
 from fitline.sources.text.dialect import Dialect
-from fitline.sources.text.records import BadRecordError, Text
+from fitline.sources.text.records import BadRecordError, Text, UnclosedQuoteError
 
 HIDDEN_POINT = "\x01"
 COMPRESSED = (b"x^", b"x\x01", b"x\xda")  # Polars would unpack a text that starts so, as zlib
@@ -69,10 +69,13 @@ def parse_block(text: Text, dialect: Dialect, request: Request, locator: Locator
         text = replace(text, data=records.unalign(text.data, dialect.separator))
         dialect = replace(dialect, separator="\t")
     quotes, regular = records.find_quotes(text.data, dialect.separator)
-    quoting.refuse_stray_quotes(text, quotes, dialect)
-    sifting.refuse_subtotals(text, quotes, dialect)
+    if len(quotes) % 2:
+        raise UnclosedQuoteError(text.line_at(quotes[-1]))
 
     frame = _by_polars(text.data, quotes, dialect, request) if regular and text.data else None
+    if frame is None or frame.height != len(text.lines):
+        quoting.refuse_stray_quotes(text, quotes, dialect)
+    sifting.refuse_subtotals(text, quotes, dialect)
     if frame is None:
         sifting.refuse_second_table(text, quotes, dialect)
         text = sifting.without_blank_runs(text, dialect)
@@ -156,7 +159,7 @@ def _by_cells(
     for cells, start in zip(*records.split_cells(text.data, dialect.separator, None), strict=True):
         row, line = cells, int(text.lines[start])
         if len(row) < dialect.named:
-            if row and header.is_comment(row):
+            if row and is_comment(row):
                 quoting.refuse_rows_within([row], line, dialect)
                 continue
             if not any(row) and dialect.named > 1:
@@ -173,7 +176,7 @@ def _by_cells(
     return frame, np.array(numbers, int), np.array([not any(row) for row in rows], bool)
 
 
-def _parted(row: header.Row) -> header.Row:
+def _parted(row: Row) -> Row:
     """Part the numbers that fill their fields, and so stand only one space apart."""
     cells = []
     for cell in row:
@@ -182,10 +185,10 @@ def _parted(row: header.Row) -> header.Row:
     return cells
 
 
-def _misfit(row: header.Row, width: int) -> str:
+def _misfit(row: Row, width: int) -> str:
     if any("\n" in cell for cell in row):
         return f"a quote opens here and joins lines into a row that does not fit. {quoting.ADVICE}"
-    found = len(row) if len(row) < width else header.extent(row)
+    found = len(row) if len(row) < width else extent(row)
     return (
         f"there {'is' if found == 1 else 'are'} {count(found, 'cell')} where the table has "
         f"{width}, ending with {quote(row[found - 1])}. Correct the line, or give the layout with "

@@ -13,6 +13,7 @@ from fitline.base.errors import FitlineError, printable
 from fitline.sources.cells import spelling
 from fitline.sources.layout import header
 from fitline.sources.layout.footer import Body, may_have_footer
+from fitline.sources.layout.rows import Row, is_comment, is_word
 from fitline.sources.options import ReadOptions
 from fitline.sources.text import quoting, records
 from fitline.sources.text.dialect import Dialect
@@ -98,7 +99,7 @@ def find_shape(
     above = lines[: skip + starts[found.start]] if body.rows else lines
     dialect = Dialect(separator, len(found.names), width, body)
     quoting.refuse_rows_within(rows[: found.start], 1 + skip, dialect)
-    if found.header is not None and any(map(header.is_word, rows[found.header])):
+    if found.header is not None and any(map(is_word, rows[found.header])):
         heading = [line.rstrip(b"\r") for line in sample.split(b"\n")[: len(above) - skip]]
         if len(found.names) > 1 or body.numeric:  # or else the name could be a level too
             names = heading[starts[found.header]]
@@ -112,11 +113,15 @@ def find_shape(
     )
 
 
-def _refuse_wrapped(rows: Sequence[header.Row], label: str) -> None:
+def _refuse_wrapped(rows: Sequence[Row], label: str) -> None:
     """Refuse rows whose widths take turns, as 11, 3, 11, 3."""
-    widths = [len(row) for row in rows[-40:-4] if any(row) and not header.is_comment(row)]
+    widths = [len(row) for row in rows[-40:-4] if any(row) and not is_comment(row)]
     for period in (2, 3, 4):
-        if len(widths) > 2 * period and len({*widths}) > 1 and widths[period:] == widths[:-period]:
+        if (
+            len(widths) > 2 * period
+            and max(widths) >= 2 * min(widths)
+            and widths[period:] == widths[:-period]
+        ):
             raise FitlineError(
                 f"Each record of {printable(label)} seems to be wrapped over {period} lines, with "
                 f"{sum(widths[:period])} cells in all. Join them, so that each record is one line."

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from fitline.base.arrays import Integers
-from fitline.sources.layout.header import Row
+from fitline.sources.layout.rows import Row
 from fitline.sources.text import records
 from fitline.sources.text.dialect import Dialect
-from fitline.sources.text.records import BadRecordError, Text, UnclosedQuoteError
+from fitline.sources.text.records import BadRecordError, Text
 
 ADVICE = "Remove the stray quotation marks, or quote the cells that hold them."
 
@@ -27,12 +27,8 @@ def without_opening_strays(sample: bytes) -> bytes:
 
 
 def refuse_stray_quotes(text: Text, quotes: Integers, dialect: Dialect) -> None:
-    """Refuse a quote that is never closed, or that joins lines which are whole rows without it."""
+    """Refuse a pair of quotes that joins lines which are whole rows without them."""
     data = text.data
-    if len(quotes) % 2:
-        raise UnclosedQuoteError(text.line_at(quotes[-1]))
-    if not len(quotes):
-        return
     doubled = np.zeros(len(quotes), bool)  # "" stands for one quote within a cell
     doubled[1:-1:2] = doubled[2::2] = quotes[1:-1:2] + 1 == quotes[2::2]
     pairs = quotes[~doubled].reshape(-1, 2)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from fitline.sources.batch import fold_name
 from fitline.sources.cells.spelling import DATE, is_value
-from fitline.sources.layout.header import Row
+from fitline.sources.layout.rows import Row
 from fitline.sources.text.records import ALIGNED, split_cells
 
 SINGLE_COLUMN = "\x1f"  # a separator that no file holds
@@ -56,7 +56,15 @@ def _joins_columns(wide: list[Row], narrow: list[Row]) -> bool:
     if _above(wide, wide_width) == wide_width and _above(narrow, narrow_width) != narrow_width:
         return False
     cells = (cell for row in wide[len(wide) // 2 :] if len(row) > 1 for cell in row if " " in cell)
-    return any(any(map(is_value, cell.split())) and not re.match(DATE, cell) for cell in cells)
+    return any(map(_could_be_several, cells))
+
+
+def _could_be_several(cell: str) -> bool:
+    """Such as 1 210 or 3 north, but not 12 €, New York or a date with its time."""
+    values = [*map(is_value, cell.split())]
+    if is_value(cell):
+        return all(values) and not re.match(DATE, cell)
+    return any(values)
 
 
 def _usual_width(rows: list[Row]) -> tuple[int, float]:

@@ -1,6 +1,7 @@
 """Find the lines of a block that are not data: leave out the harmless, and refuse the rest."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -9,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from fitline.base.arrays import Integers
-from fitline.sources.layout import header, interior
+from fitline.sources.layout import interior
+from fitline.sources.layout.rows import Row, is_comment
 from fitline.sources.text import quoting, records
 from fitline.sources.text.dialect import Dialect
 from fitline.sources.text.records import FILLER, BadRecordError, Text
@@ -35,7 +37,7 @@ def without_repeated_headers(text: Text, dialect: Dialect) -> Text:
     matches = _outside_quotes(found, records.find_quotes(data, dialect.separator)[0])
     for match in matches:
         above = data[max(0, match.start() - records.HELD_BACK) : match.start()].rstrip(FILLER)
-        line = above.rpartition(b"\n")[2].removeprefix(b"\xef\xbb\xbf")
+        line = above.rpartition(b"\n")[2].removeprefix(BOM_UTF8)
         rows, _ = records.split_cells(b"" if line in dialect.heading else line, dialect.separator)
         if names in match[0] and rows and interior.is_title(rows[0], dialect.named):
             raise BadRecordError(text.line_at(match.start()), interior.second_table(rows[0]))
@@ -57,25 +59,26 @@ def without_blank_runs(text: Text, dialect: Dialect) -> Text:
     return text.without(spans)
 
 
+def _up_to_last(data: bytes, filler: bytes) -> bytes:
+    """Without the lines at the end that hold only these bytes."""
+    if data.isspace():
+        return b""
+    return data[: data.find(b"\n", len(data.rstrip(filler))) + 1]
+
+
 def without_footer(text: Text, dialect: Dialect) -> Text:
     data = text.data.rstrip(b"\x1a\n") + b"\n"  # DOS marked the end of a file
-
-    def up_to_last(filler: bytes) -> bytes:
-        size = len(data.rstrip(filler))
-        return data[: data.find(b"\n", size) + 1] if data.strip() else b""
-
-    content = up_to_last(FILLER)
+    content = _up_to_last(data, FILLER)
     near_end = len(content) - records.HELD_BACK // 2
     start = records.last_record_end(content, dialect.separator, near_end)
     rows, lines = records.split_cells(content[start:], dialect.separator)
     end, notes = dialect.body.find_end(rows, dialect.named)
     if end == len(rows):
-        data = up_to_last(b" \r\n")
+        data = _up_to_last(data, b" \r\n")
     else:
         start += sum(len(line) + 1 for line in content[start:].split(b"\n")[: lines[end]])
         quoting.refuse_rows_within(rows[end:], text.line_at(start), dialect)
-        data = data[:start]
-        data = up_to_last(FILLER)
+        data = _up_to_last(data[:start], FILLER)
     lines_left = text.lines[: records.count_lines(data)]
     return replace(text, data=data, lines=lines_left, notes=text.notes + notes)
 
@@ -91,10 +94,9 @@ def refuse_subtotals(text: Text, quotes: Integers, dialect: Dialect) -> None:
     starts, lines = records.record_starts(data, quotes)
     marked = np.unique(np.searchsorted(lines, labelled, side="right") - 1)
 
-    def cells(part: range) -> list[header.Row]:
-        return records.split_cells(data[starts[part.start] : starts[part.stop]], dialect.separator)[
-            0
-        ]
+    def cells(part: range) -> list[Row]:
+        lines = data[starts[part.start] : starts[part.stop]]
+        return records.split_cells(lines, dialect.separator)[0]
 
     stretch = interior.Stretch(cells, len(starts) - 1, text.first, text.last)
     if (k := stretch.find_subtotal(marked.tolist(), named, dialect.body)) is not None:
@@ -105,9 +107,7 @@ def refuse_second_table(text: Text, quotes: Integers, dialect: Dialect) -> None:
     gaps = islice(BLANK_ROWS.finditer(b"\n" + text.data), interior.MOST_GAPS)
     for gap in _outside_quotes(gaps, quotes):
         start = gap.end() - 1
-        below = text.data[start : start + 16 * records.HELD_BACK].split(b"\n")[
-            : interior.TITLE_ROWS
-        ]
+        below = text.data[start : start + 2**16].split(b"\n")[: interior.TITLE_ROWS]
         rows, _ = records.split_cells(b"\n".join(below), dialect.separator)
         if interior.starts_table(rows, dialect.body):
             raise BadRecordError(text.line_at(start), interior.second_table(rows[0]))
@@ -121,10 +121,10 @@ def ends_of_rows(text: Text, dialect: Dialect) -> Integers:
     # Only a line that starts like a comment or like the header needs a closer look.
     initials = [*b"#%/`\xef", *(line[0] for line in dialect.heading)]
     for k in np.flatnonzero(np.isin(records.as_bytes(text.data)[starts[:-1]], initials)):
-        line = text.data[starts[k] : starts[k + 1]].rstrip(b"\r\n").removeprefix(b"\xef\xbb\xbf")
+        line = text.data[starts[k] : starts[k + 1]].rstrip(b"\r\n").removeprefix(BOM_UTF8)
         if line in dialect.heading:
             counted[k] = False
         elif line.startswith((b"#", b"%", b"//", b"```")):
             row = records.split_cells(line, dialect.separator)[0][0]
-            counted[k] = len(row) >= dialect.named or not header.is_comment(row)
+            counted[k] = len(row) >= dialect.named or not is_comment(row)
     return lines[1:][counted]
