@@ -187,6 +187,16 @@ def test_a_label_alone_makes_no_subtotal(save, label, every):
     assert_fits(save([HEADER, *rows]), rows)
 
 
+@pytest.mark.parametrize("size", [2, 20])
+def test_subtotals_in_the_middle_blocks(write, small_blocks, monkeypatch, size):
+    small_blocks(10_000)
+    monkeypatch.setattr("fitline.sources.text.sifting.SEARCHED", 500)
+    section = [*rows_of(size), total("Total", rows_of(size))]
+    rows = [HEADER, *rows_of(2000), *section * (1600 // size**2), *rows_of(2000)]
+    with pytest.raises(FitlineError, match="Remove the subtotals"):
+        fitline.fit(write(as_csv(rows)), "y ~ x")
+
+
 def test_a_large_firm_named_total(save):
     rows = [*rows_of(600), ["Total", 200, 300], *rows_of(9)]
     assert_fits(save([HEADER, *rows]), rows)

@@ -145,13 +145,15 @@ class Body:
 
     def _last_rule(self, tail: Sequence[Row], width: int) -> int:
         """The index of a ruled line with no data under it; the number of rows if there is none."""
-        for k, row in reversed([*enumerate(tail)]):
-            if RULE.fullmatch(_label(row)) and not any(map(is_value, row)):
-                return k
-            data = self.resembles(row) and not self._may_end(row)
-            if data or (not self.numeric and len(row) >= width):
-                break
-        return len(tail)
+        rules = [k for k, row in enumerate(tail) if RULE.fullmatch("".join(row)) and _label(row)]
+        if not rules:
+            return len(tail)
+        under = tail[rules[-1] + 1 :]
+        if self.numeric:
+            data = any(self.resembles(row) and not self._may_end(row) for row in under)
+        else:
+            data = any(len(row) >= width for row in under)
+        return len(tail) if data else rules[-1]
 
     def find_end(self, tail: Sequence[Row], width: int) -> tuple[int, tuple[str, ...]]:
         """How many of a table's last rows are data, and a note on each of the others."""

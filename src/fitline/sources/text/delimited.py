@@ -75,7 +75,7 @@ def parse_block(text: Text, dialect: Dialect, request: Request, locator: Locator
     frame = _by_polars(text.data, quotes, dialect, request) if regular and text.data else None
     if frame is None or frame.height != len(text.lines):
         quoting.refuse_stray_quotes(text, quotes, dialect)
-    sifting.refuse_subtotals(text, quotes, dialect)
+    sifting.refuse_subtotals(text, quotes, dialect, frame)
     if frame is None:
         sifting.refuse_second_table(text, quotes, dialect)
         text = sifting.without_blank_runs(text, dialect)

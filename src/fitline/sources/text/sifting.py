@@ -5,6 +5,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from fitline.sources.text.dialect import Dialect
 from fitline.sources.text.records import FILLER, BadRecordError, Text
 
 BLANK_ROWS = re.compile(rb"\n[%s]*\n" % FILLER)
+SEARCHED = 2**16  # bytes that stand for a block
 LONG_RUN = 32  # blank lines
 
 
@@ -83,8 +85,14 @@ def without_footer(text: Text, dialect: Dialect) -> Text:
     return replace(text, data=data, lines=lines_left, notes=text.notes + notes)
 
 
-def refuse_subtotals(text: Text, quotes: Integers, dialect: Dialect) -> None:
+def refuse_subtotals(
+    text: Text, quotes: Integers, dialect: Dialect, frame: pl.DataFrame | None
+) -> None:
+    """The totals of short sections show in a block's first rows, and the others by their size."""
     data = text.data
+    top = data[: records.last_record_end(data[:SEARCHED], dialect.separator, SEARCHED)]
+    if not (text.first or text.last or frame is None or _has_outliers(frame, top.count(b"\n"))):
+        data = top
     if data.isascii() and not any(letter in data for letter in interior.TOTAL_LETTERS):
         return
     block = pl.Series([data]).cast(pl.String)
@@ -103,11 +111,21 @@ def refuse_subtotals(text: Text, quotes: Integers, dialect: Dialect) -> None:
         raise BadRecordError(text.line_at(starts[k]), interior.subtotal(cells(range(k, k + 1))[0]))
 
 
+def _has_outliers(frame: pl.DataFrame, first: int) -> bool:
+    """Whether any number may be far larger than the first of its column. A few columns tell."""
+    columns = [column for column in frame.get_columns()[-4:] if column.dtype == pl.Float64]
+    return not columns or any(_reach(column) > 2 * _reach(column[:first]) for column in columns)
+
+
+def _reach(column: pl.Series) -> float:
+    return max(abs(cast(float, end) or 0.0) for end in (column.min(), column.max()))
+
+
 def refuse_second_table(text: Text, quotes: Integers, dialect: Dialect) -> None:
     gaps = islice(BLANK_ROWS.finditer(b"\n" + text.data), interior.MOST_GAPS)
     for gap in _outside_quotes(gaps, quotes):
         start = gap.end() - 1
-        below = text.data[start : start + 2**16].split(b"\n")[: interior.TITLE_ROWS]
+        below = text.data[start : start + SEARCHED].split(b"\n")[: interior.TITLE_ROWS]
         rows, _ = records.split_cells(b"\n".join(below), dialect.separator)
         if interior.starts_table(rows, dialect.body):
             raise BadRecordError(text.line_at(start), interior.second_table(rows[0]))
