@@ -112,8 +112,8 @@ def refuse_subtotals(
 
 
 def _has_outliers(frame: pl.DataFrame, first: int) -> bool:
-    """Whether any number may be far larger than the first of its column. A few columns tell."""
-    columns = [column for column in frame.get_columns()[-4:] if column.dtype == pl.Float64]
+    """Whether any number may be far larger than the first of its column. Two columns tell."""
+    columns = [column for column in frame.get_columns()[-2:] if column.dtype == pl.Float64]
     return not columns or any(_reach(column) > 2 * _reach(column[:first]) for column in columns)
 
 
