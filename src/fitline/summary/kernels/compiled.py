@@ -10,13 +10,14 @@ from fitline.summary import double, folds
 from fitline.summary.block import Block, Dropped, NeedsScreeningError
 from fitline.summary.double import Double
 from fitline.summary.gram import choose_origin
+from fitline.summary.kernels.jit import jit, jit_reordered
 from fitline.summary.kernels.loading import (
     TILE,
     Reader,
+    borrow,
+    borrow_reader,
     buffer,
     fma,
-    jit,
-    jit_reordered,
     load,
     prefetch,
 )
@@ -204,6 +205,8 @@ def _survey(
     hi: Floats,
     lo: Floats,
 ) -> None:
+    reader, origin, tile = borrow_reader(reader), borrow(origin), borrow(tile)
+    products, hi, lo = borrow(products), borrow(hi), borrow(lo)
     for start in range(0, height, TILE):
         length = min(TILE, height - start)
         _prepare(reader, start, length, origin, slices, bits, tile)
@@ -223,6 +226,7 @@ def _dot(a: Floats, b: Floats) -> float:
 def _with_residual(
     reader: Reader, height: int, origin: Floats, direction: Floats, tile: Floats, totals: Floats
 ) -> None:
+    reader, origin, tile = borrow_reader(reader), borrow(origin), borrow(tile)
     last = len(origin) - 1
     for start in range(0, height, TILE):
         length = min(TILE, height - start)
@@ -239,6 +243,7 @@ def _with_residual(
 
 @jit
 def _hash(reader: Reader, zeros: Floats, keys: Integers, tile: Floats) -> None:
+    reader, zeros, tile = borrow_reader(reader), borrow(zeros), borrow(tile)
     for start in range(0, len(keys), TILE):
         part = keys[start : start + TILE]
         load(reader, start, zeros, np.bool_(False), tile, np.intp(0), len(part))

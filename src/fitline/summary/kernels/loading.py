@@ -9,19 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import carray, types
 from numba.extending import intrinsic
 
 from fitline.base.arrays import Floats, Integers
 from fitline.summary.block import Block
+from fitline.summary.kernels.jit import jit, jit_reordered
 
 TILE = 256  # rows
 CACHE_LINE = 64
-
-# These loops allocate nothing, so they can skip the reference counting that slices cost.
-OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy", "_nrt": False}
-jit = njit(**OPTIONS, fastmath=False)
-jit_reordered = njit(**OPTIONS, fastmath={"reassoc", "contract"})
 
 
 class Reader(NamedTuple):
@@ -52,7 +48,7 @@ class Reader(NamedTuple):
             addresses,
             strides // sizes,
             (sizes == 4).astype(np.intp),
-            np.empty(0, np.intp) if block.subset is None else block.subset,
+            np.empty(0, np.intp) if block.subset is None else np.ascontiguousarray(block.subset),
             block.weights is not None,
             _cache_lines(addresses, strides) if block.subset is None else np.empty((0, 2), np.intp),
             buffer(3, TILE),
@@ -109,6 +105,33 @@ def prefetch(_context: Any, address: Any) -> Any:
 def fma(_context: Any, a: Any, b: Any, c: Any) -> Any:
     """a × b + c, rounded once."""
     return a(a, b, c), lambda _context, builder, _signature, arguments: builder.fma(*arguments)
+
+
+@jit
+def borrow(array: Any) -> Any:
+    """A view of a contiguous array that the caller keeps alive, so that it counts no references.
+
+    Each slice of any other array costs two atomic operations, which add up in a narrow tile.
+    """
+    return carray(_pointer(array.ctypes.data, array.dtype.type(0)), array.shape)
+
+
+@jit
+def borrow_reader(reader: Reader) -> Reader:
+    return Reader(
+        borrow(reader.addresses),
+        borrow(reader.steps),
+        borrow(reader.single),
+        borrow(reader.subset),
+        reader.weighted,
+        borrow(reader.lines),
+        borrow(reader.scratch),
+        borrow(reader.flagged),
+        borrow(reader.low),
+        borrow(reader.high),
+        borrow(reader.gaps),
+        borrow(reader.totals),
+    )
 
 
 @jit
