@@ -60,9 +60,9 @@ def step_through(
 
 @functools.cache
 def _compiled() -> Callable[..., Any]:
-    from numba import njit
+    from fitline.summary.kernels.jit import jit_reordered
 
-    return njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})(step_through)  # type: ignore[no-any-return]
+    return jit_reordered(step_through)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
