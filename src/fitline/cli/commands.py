@@ -141,7 +141,7 @@ def _client(options: Options) -> contextlib.AbstractContextManager[Any]:
 
 def _check_outputs(outputs: Sequence[Path], inputs: Sequence[str | Path]) -> None:
     """Refuse, before the work, an output that would be lost or would destroy an input."""
-    from fitline.sources.source import files_of
+    from fitline.sources.folders import files_of
 
     taken = {
         os.path.realpath(file)
