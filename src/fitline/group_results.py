@@ -38,6 +38,9 @@ def tidy_table(fit: GroupFit) -> pl.DataFrame:
     """A Polars frame with a row for each group and term."""
     import polars as pl
 
+    from fitline.sources.forks import require_polars
+
+    require_polars()
     rank = np.zeros(len(fit.groups.keys), int)
     rank[list(fit.index.values())] = np.arange(len(fit.index))
     parts, order = [], []

@@ -11,6 +11,7 @@ import polars as pl
 from fitline.base.errors import FitlineError, quote
 from fitline.sources.arrays import as_floats
 from fitline.sources.batch import Batch, Locator, Meaning, Reach, memory_slices
+from fitline.sources.forks import readable
 from fitline.sources.options import ReadOptions
 from fitline.sources.streams import reading
 from fitline.sources.table import Piece, Table, pandas_index
@@ -75,7 +76,7 @@ def open_frame(data: Any, label: str, options: ReadOptions) -> MemoryTable:
             frame = data if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
         names, height, pick = frame.columns, frame.height, frame.to_series
     names, locator = [str(name) for name in names], Locator(label, "index", range(height))
-    table = MemoryTable(names, lambda k: _convert(pick(k), names[k]), locator, options)
+    table = MemoryTable(names, lambda k: _convert(readable(pick(k)), names[k]), locator, options)
     table.index = index
     return table
 
