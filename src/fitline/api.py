@@ -42,7 +42,7 @@ def fit(
     """
     plan = Plan(solver or Exact(), Wanted(se, cluster, diagnostics), level, cv, seed, client)
     keys = [] if cluster is None else [cluster]
-    binding = bind(data, formula, ReadOptions.of(reading), weights, keys, plan.rereads)
+    binding = bind(data, formula, ReadOptions.of(reading), weights, keys, plan.rereads, client)
     return Model(fitting.fit(binding, plan)[0])
 
 
@@ -111,7 +111,7 @@ def fit_groups(
     plan = Plan(solver or Exact(), Wanted(se, cluster), level, client=client)
     grouping.require_groupable(plan)
     keys = [by] if cluster is None else [by, cluster]
-    binding = bind(data, formula, ReadOptions.of(reading), weights, keys, plan.rereads)
+    binding = bind(data, formula, ReadOptions.of(reading), weights, keys, plan.rereads, client)
     return GroupedModel(grouping.fit_groups(binding, by, plan))
 
 

@@ -58,8 +58,10 @@ class BaseModel(ABC):
     def _recipe(self) -> Recipe:
         return self.fitted.recipe
 
-    def _open(self, data: Any, names: Sequence[str], reading: dict[str, Any]) -> Source:
-        return binding.reopen(self._recipe, data, names, reading)
+    def _open(
+        self, data: Any, names: Sequence[str], reading: dict[str, Any], client: Any = None
+    ) -> Source:
+        return binding.reopen(self._recipe, data, names, reading, client)
 
     def predict(
         self,
@@ -113,9 +115,11 @@ class BaseModel(ABC):
         """Write the model as JSON, atomically. It holds the summary and no rows."""
         storage.save(self.fitted, path)
 
-    def _more(self, data: Any, reading: dict[str, Any], by: str | None = None) -> binding.Binding:
+    def _more(
+        self, data: Any, reading: dict[str, Any], client: Any, by: str | None = None
+    ) -> binding.Binding:
         recipe = merging.without_keys(self._recipe, by)
-        return binding.Binding(recipe, self._open(data, list(recipe.meanings), reading))
+        return binding.Binding(recipe, self._open(data, list(recipe.meanings), reading, client))
 
 
 class Model(BaseModel):
@@ -182,13 +186,13 @@ class Model(BaseModel):
         2.0
         """
         old = self.fitted.evidence
-        more = fitting.gather(self._more(data, reading), len(old.folds), old.seed, client)
+        more = fitting.gather(self._more(data, reading, client), len(old.folds), old.seed, client)
         return Model(merging.merge([self.fitted], [more]))
 
     def _examine(
         self, data: Any, wanted: Wanted, reading: dict[str, Any], client: Any = None
     ) -> Examination:
-        source = self._open(data, list(self._recipe.meanings), reading)
+        source = self._open(data, list(self._recipe.meanings), reading, client)
         return examine(self.fitted, wanted, source, client)
 
     def diagnose(self, data: Any, *, client: Any = None, **reading: Any) -> Diagnosis:
@@ -275,7 +279,7 @@ class GroupedModel(BaseModel, Mapping[Any, Model]):
     def update(self, data: Any, *, client: Any = None, **reading: Any) -> GroupedModel:
         """New models of the old rows and these. New groups are added."""
         by = self.fitted.by
-        groups, notes = grouping.gather_groups(self._more(data, reading, by), by, client)
+        groups, notes = grouping.gather_groups(self._more(data, reading, client, by), by, client)
         more = replace(self.fitted, groups=groups, notes=notes)
         return GroupedModel(merging.merge_groups([self.fitted, more]))
 

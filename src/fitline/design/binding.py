@@ -41,6 +41,7 @@ def bind(
     weights: str | None = None,
     keys: Sequence[str] = (),
     spool: bool = False,
+    client: Any = None,
 ) -> Binding:
     """`keys` are columns of labels that are read beside the formula's: clusters and groups."""
     from fitline.sources.source import TableSource
@@ -50,7 +51,7 @@ def bind(
         raise FitlineError("Weights, clusters and groups are given by the name of their column.")
     sides = None if formula is None else _parse(formula)
     mentioned = [name for side in sides or () for name in side.names()]
-    source = TableSource(data, options, [n for n in mentioned + extras if n != "pi"], spool)
+    source = TableSource(data, options, [n for n in mentioned + extras if n != "pi"], spool, client)
     table, notes = source.first, []
     if sides is None:
         sides = tree.name(_free_columns(table, extras)[-1]), tree.DOT
@@ -184,13 +185,16 @@ def predictor_matrix(recipe: Recipe, values: Any) -> Any:
     return matrix
 
 
-def reopen(recipe: Recipe, data: Any, names: Sequence[str], reading: dict[str, Any]) -> Source:
+def reopen(
+    recipe: Recipe, data: Any, names: Sequence[str], reading: dict[str, Any], client: Any = None
+) -> Source:
     """New data for a fitted recipe: a table, an array X, or a tuple of arrays (X, y[, weights])."""
     others = [name for name in names if name not in recipe.formula.predictors]
     if not is_array(data):
         from fitline.sources.source import TableSource
 
-        return TableSource(data, ReadOptions.of({"missing": recipe.missing} | reading), names)
+        options = ReadOptions.of({"missing": recipe.missing} | reading)
+        return TableSource(data, options, names, client=client)
     if reading or any(
         recipe.meanings[name].kind == "category" for name in recipe.formula.predictors
     ):
