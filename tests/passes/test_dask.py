@@ -2,11 +2,15 @@
 
 import os
 import socket
+import subprocess
+import sys
 
+import dask
 import dask.dataframe as dd
+import numpy as np
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 from truth import assert_same_fit, mixed_table
 
 import fitline
@@ -109,3 +113,102 @@ def test_an_unreachable_scheduler(cli, big, monkeypatch):
         unused.bind(("127.0.0.1", 0))
         run = cli("fit", big, "--scheduler", f"tcp://127.0.0.1:{unused.getsockname()[1]}")
     assert "No Dask scheduler answers" in run.err
+
+
+def logged(table, log):
+    """A frame of six partitions, each of which writes the id of the process that makes it."""
+
+    def record(part):
+        with log.open("a") as file:
+            print(os.getpid(), file=file)
+        return part
+
+    frame = dd.from_pandas(table[:600].to_pandas(), npartitions=6)
+    return frame.map_partitions(record, meta=frame._meta)
+
+
+@pytest.mark.parametrize("se", ["classical", "hc3"])
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("where", ["here", "given", "default"])
+def test_a_frame_is_computed_once(client, table, tmp_path, where, shuffled, se):
+    frame = logged(table, log := tmp_path / "log")
+    frame = frame.shuffle("a") if shuffled else frame
+    with dask.config.set(scheduler=client if where == "default" else None):
+        model = fitline.fit(frame, FORMULA, se=se, client=client if where == "given" else None)
+    assert_same_fit(model, fitline.fit(table[:600], FORMULA, se=se), 1e-10)
+    processes = log.read_text().split()
+    assert len(processes) == 6
+    assert processes.count(str(os.getpid())) == (6 if where == "here" else 0)
+
+
+def test_a_shuffle_does_not_rely_on_a_shared_disk(client, table):
+    frame = dd.from_pandas(table[:600].to_pandas(), npartitions=3).shuffle("b")
+    with get_task_stream(client) as stream:
+        fitline.fit(frame, FORMULA, client=client)
+    tasks = str([task["key"] for task in stream.data])
+    assert "shuffle" in tasks and "diskshuffle" not in tasks
+
+
+def test_update_diagnose_and_groups_use_the_client(client, table, tmp_path):
+    frame, model = logged(table, log := tmp_path / "log"), fitline.fit(table[:600], FORMULA)
+    assert model.update(frame, client=client).to_dict()["n"] == 2 * model.to_dict()["n"]
+    model.diagnose(frame, client=client)
+    fitline.fit_groups(frame, "y ~ a", by="g", client=client).update(frame, client=client)
+    processes = log.read_text().split()
+    assert len(processes) == 24 and str(os.getpid()) not in processes
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_both_passes_see_the_same_random_rows(client, table, remote):
+    frame = dd.from_pandas(table[:600].to_pandas(), npartitions=3)
+    frame = frame.map_partitions(
+        lambda part: part.assign(y=np.random.default_rng().normal(size=len(part))), meta=frame._meta
+    )
+    model = fitline.fit(frame, "y ~ 1", se="hc1", client=client if remote else None).to_dict()
+    assert model["standard_errors"] == pytest.approx([model["residual_sd"] / 600**0.5])
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_fault_in_a_frame_is_reported(client, table, remote):
+    frame = dd.from_pandas(table[:600].to_pandas(), npartitions=3)
+    frame = frame.map_partitions(lambda p: p["absent"] if p.index[0] else p, meta=frame._meta)
+    with pytest.raises(FitlineError, match="absent"):
+        fitline.fit(frame, FORMULA, client=client if remote else None)
+
+
+def test_folder_keys_reach_the_workers(client, table, tmp_path):
+    table.to_pandas().to_parquet(tmp_path, partition_cols=["g"])
+    assert_same_fit(fitline.fit(tmp_path, FORMULA, client=client), fitline.fit(table, FORMULA))
+
+
+def test_a_worker_on_another_version(cli, client, big):
+    def pretend(version):
+        sys.modules["fitline"].__version__ = version
+
+    worker, ours = next(iter(client.nthreads())), fitline.__version__
+    client.run(exec, "import fitline")
+    client.run(pretend, "0.0.1", workers=[worker])
+    try:
+        with pytest.raises(FitlineError, match=f"{worker}' has fitline 0.0.1. Install .* {ours}"):
+            fitline.fit(big, client=client)
+        assert "has fitline 0.0.1" in cli("fit", big, "--scheduler", client.scheduler.address).err
+    finally:
+        client.run(pretend, ours)
+
+
+@pytest.mark.parametrize("who", ["scheduler", "worker"])
+def test_a_cluster_without_fitline(cli, big, who):
+    script = f"""
+import sys
+from distributed import Client, LocalCluster
+with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+    client = Client(cluster)
+    run = client.run if {who == "worker"} else client.run_on_scheduler
+    run(exec, "import sys; sys.modules['fitline'] = None")
+    print(cluster.scheduler_address, flush=True)
+    sys.stdin.read()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", script], text=True, **pipes) as cluster:
+        message = cli("fit", big, "--scheduler", cluster.stdout.readline().strip()).err
+    assert message.startswith(f"The {who} ") and "cannot import fitline" in message

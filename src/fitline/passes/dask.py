@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import pkgutil
 import uuid
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from fitline.base import progress
 from fitline.base.errors import FitlineError, printable, quote
 from fitline.sources.batch import CutInQuotesError, Partition
+from fitline.sources.dask_frames import require_client
 
 try:
     import distributed
@@ -19,6 +21,7 @@ except ImportError:
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 30
+VERSION = "fitline:__version__"
 
 
 @contextlib.contextmanager
@@ -40,6 +43,42 @@ def connect(address: str) -> Iterator[Any]:
                 f"The scheduler at {quote(address)} has no workers. Start some with `dask worker`."
             ) from None
         yield client
+
+
+def require_fitline(client: Any) -> None:
+    """Refuse a cluster unless all of it has this version, for the scheduler unpacks tasks too."""
+    require_client(client)
+    # The question is put with the standard library, which is all that they are sure to have.
+    ours = pkgutil.resolve_name(VERSION)
+    with _cluster_faults():
+        try:
+            found = {"The scheduler": client.run_on_scheduler(pkgutil.resolve_name, VERSION)}
+        except ImportError as error:
+            found = {"The scheduler": error}
+        workers = client.run(pkgutil.resolve_name, VERSION, on_error="return")
+    found |= {f"The worker at {quote(address)}": answer for address, answer in workers.items()}
+    for who, answer in found.items():
+        if answer == ours or isinstance(answer, OSError):  # Dask does without a lost worker
+            continue
+        if isinstance(answer, Exception):
+            problem = f"cannot import fitline ({printable(str(answer))})"
+        else:
+            problem = f"has fitline {printable(str(answer))}"
+        raise FitlineError(
+            f"{who} {problem}. Install fitline {ours}, as here, for the scheduler and for every "
+            "worker, and restart them."
+        )
+
+
+@contextlib.contextmanager
+def _cluster_faults() -> Iterator[None]:
+    try:
+        yield
+    except (FitlineError, MemoryError):
+        raise
+    except Exception as error:  # Dask's own, or whatever the code of a Dask frame raises
+        reason = printable(str(error) or type(error).__name__)
+        raise FitlineError(f"The cluster could not finish: {reason}") from error
 
 
 class Graph:
@@ -64,21 +103,14 @@ class Graph:
         return delayed(_add, pure=False)(first, second)
 
     def compute(self, root: Any, client: Any) -> Any:
-        if not isinstance(client, distributed.Client):
-            raise FitlineError(f"client must be a Dask Client, not a {type(client).__name__}.")
-        future = client.compute(root)
-        try:
+        with _cluster_faults():
+            future = client.compute(root)
             while not future.done():
                 progress.report("partitions on the cluster", self._leaves, None)
                 with contextlib.suppress(TimeoutError):
                     future.exception(timeout=0.5)
+            require_fitline(client)  # workers may have joined meanwhile
             result = future.result()
-        except (
-            distributed.KilledWorker,
-            distributed.client.FutureCancelledError,
-            OSError,
-        ) as error:
-            raise FitlineError(f"The cluster could not finish: {printable(str(error))}") from None
         if isinstance(result, Exception):
             raise result
         return result

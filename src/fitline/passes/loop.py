@@ -6,9 +6,9 @@ the rows, so the same input gives the same bits, and a result that grows is not 
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -16,11 +16,10 @@ from typing import Any, Generic, TypeVar
 
 from fitline.base import progress
 from fitline.base.errors import FitlineError
-from fitline.sources.batch import Batch, CutInQuotesError, Meaning, Partition, Reach, Source, cores
+from fitline.sources.batch import Batch, CutInQuotesError, Meaning, Partition, Reach, Source
 from fitline.sources.remarks import Remarks
 
 R = TypeVar("R")
-MOST_THREADS = 16
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,8 @@ def run(
 ) -> Outcome[R]:
     """The sum of a task's results over all rows."""
     if client is None:
-        return _add_up(each(task, source, meanings, reach), operator.add)
+        with contextlib.ExitStack() as whole_pass:
+            return _add_up(each(task, source, meanings, reach, whole_pass), operator.add)
     try:
         outcome = _on_cluster(task, source.partitions(meanings, Reach.WORKERS), client)
     except CutInQuotesError:
@@ -59,11 +59,15 @@ def each(
     source: Source,
     meanings: Mapping[str, Meaning],
     reach: Reach = Reach.THREADS,
+    whole_pass: contextlib.ExitStack | None = None,
 ) -> Iterator[Outcome[R]]:
-    """A task's result on each partition, in order, computed a few ahead on threads."""
+    """A task's result on each partition, in order, computed a few ahead on threads.
+
+    BLAS is limited during each task, or until `whole_pass` closes, which saves the switching.
+    """
     rows, remarks = 0, Remarks()
     work = functools.partial(_work, task)
-    for outcome in _map(work, source.partitions(meanings, reach)):
+    for outcome in _map(work, source.partitions(meanings, reach), whole_pass):
         rows, remarks = rows + outcome.rows, remarks + outcome.remarks
         progress.report("rows", rows, source.expected_rows)
         yield outcome
@@ -85,33 +89,19 @@ def _add_up(items: Iterable[R], add: Callable[[R, R], R]) -> R:
     return functools.reduce(lambda later, earlier: add(earlier, later), reversed(stack))
 
 
-@functools.cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def _map(work: Callable[[Partition], R], partitions: Iterator[Partition]) -> Iterator[R]:
+def _map(
+    work: Callable[[Partition], R],
+    partitions: Iterator[Partition],
+    whole_pass: contextlib.ExitStack | None,
+) -> Iterator[R]:
     first = list(islice(partitions, 2))
     if len(first) < 2:
-        yield from map(work, first)
-        return
-    from concurrent.futures import Future, ThreadPoolExecutor
+        return map(work, first)
+    from fitline.passes import threads
 
-    threads = min(cores(), MOST_THREADS)
-    pending: deque[Future[R]] = deque()
-    partitions, first = chain(iter(first), partitions), []
-    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
-        try:
-            for partition in _faults_last(partitions):
-                pending.append(pool.submit(work, partition))
-                if len(pending) > threads + 1:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+    if whole_pass is not None:
+        whole_pass.enter_context(threads.one_blas_thread())
+    return threads.in_order(work, _faults_last(chain(iter(first), partitions)))
 
 
 def _faults_last(partitions: Iterator[Partition]) -> Iterator[Partition]:
@@ -131,6 +121,7 @@ def _on_cluster(
 ) -> Outcome[R]:
     from fitline.passes import dask
 
+    dask.require_fitline(client)
     graph = dask.Graph(functools.partial(_work, task))
     root = _add_up(map(graph.leaf, _faults_last(partitions)), graph.sum)
     outcome: Outcome[R] = graph.compute(root, client)

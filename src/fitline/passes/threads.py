@@ -1,0 +1,79 @@
+"""Work on a pool of threads, each of which gets one thread of BLAS."""
+
+import contextlib
+import functools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from fitline.sources.batch import cores
+
+T = TypeVar("T")
+R = TypeVar("R")
+MOST_THREADS = 16
+
+
+def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Each item's result, computed a few ahead.
+
+    BLAS is limited only while work is under way, since the caller may never ask for the rest.
+    """
+    threads = min(cores(), MOST_THREADS)
+    pending: deque[Future[R]] = deque()
+    pool, limited_work = ThreadPoolExecutor(threads), one_blas_thread()(work)
+    try:
+        for item in items:
+            pending.append(pool.submit(limited_work, item))
+            if len(pending) > threads + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Some builds of BLAS have a limit for the whole process, and others one for each thread."""
+    with _PROCESS_LIMIT, _limit_blas():
+        yield
+
+
+class _ProcessLimit:
+    """A limit that the first user sets and the last one lifts, in whatever order they leave.
+
+    Both happen on a thread kept for that, as threadpoolctl lets only the setter lift it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._keeper = ThreadPoolExecutor(1)
+                self._limit = self._keeper.submit(_limit_blas).result()
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                with self._keeper:
+                    self._keeper.submit(self._limit.restore_original_limits)
+
+
+_PROCESS_LIMIT = _ProcessLimit()
+
+
+def _limit_blas() -> Any:
+    return _blas().limit(limits=1)
+
+
+@functools.cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
