@@ -12,7 +12,7 @@ STDIN, STDOUT = 0, 1
 
 
 def require_safe(outputs: Iterable[tuple[Path, FileKind]], inputs: Sequence[str | Path]) -> None:
-    from fitline.sources.source import files_of
+    from fitline.sources.folders import files_of
 
     files = (file for name in inputs if name not in ("-", "") for file in files_of(Path(name)))
     read = {_identity(file) for file in files}

@@ -96,7 +96,7 @@ def reopen(
         from fitline.sources.source import TableSource
 
         options = ReadOptions.of({"missing": recipe.missing, **reading})
-        return TableSource(data, options, [*also, *recipe.meanings])
+        return TableSource(data, options, [*also, *recipe.meanings], client=client)
     if reading or any(recipe.meanings[name].kind == "category" for name in predictors):
         raise FitlineError("Categories and reading options need a table, not an array.")
     others = [name for name in recipe.meanings if name not in predictors]

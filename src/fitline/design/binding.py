@@ -45,7 +45,7 @@ def bind(
 
     extras = [name for names in roles.values() for name in names]
     mentioned = [name for side in sides or () for name in side.names() if name != "pi"]
-    source = TableSource(data, options, mentioned + extras, spool)
+    source = TableSource(data, options, mentioned + extras, spool, client)
     table, notes = source.first, []
     left, right, explicit = _respell(*(sides or _default_sides(table, extras)), table)
     dotted = any(node.kind == "dot" for node in right.walk())
