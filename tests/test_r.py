@@ -1,20 +1,23 @@
 """The answers of R's lm, sandwich, lmtest and car."""
 
+import json
+
 import numpy as np
 import pytest
-from truth import REFERENCE, needs_reference, reference
+from truth import EXAMPLES, REFERENCE, ROOT, needs_reference, reference
 
 import fitline
 
-pytestmark = [needs_reference]
-each_case = pytest.mark.parametrize("case", reference("lm/expected.json"), ids=lambda c: c["name"])
+HOUSES = json.loads((ROOT / "tests/r/houses.json").read_text())
+PUBLIC = reference("lm/expected.json") or [pytest.param({}, marks=needs_reference)]
+each_case = pytest.mark.parametrize("case", HOUSES + PUBLIC, ids=lambda case: case.get("name"))
 
 KEYS = """coefficients standard_errors t p conf_low conf_high n n_missing n_zero_weight df_residual
 residual_sd r_squared adj_r_squared f_statistic f_p aic bic durbin_watson breusch_pagan vif"""
 
 
 def fit(case, **options):
-    path = REFERENCE / "lm" / case["file"]
+    path = REFERENCE / "lm" / case["file"] if "file" in case else EXAMPLES / "houses.csv"
     return fitline.fit(path, case["formula"], weights=case.get("weights"), **options), path
 
 
@@ -46,7 +49,7 @@ def test_robust_errors(case):
 def test_rows(case):
     model, path = fit(case)
     table = model.residuals(path).head(5)
-    assert list(table["line"] - 1 - (case["file"] != "ex1data2.csv")) == case["diagnostic_rows"]
+    assert list(table["line"] - 1 - (case.get("file") != "ex1data2.csv")) == case["diagnostic_rows"]
     for key in ("leverage", "cooks_distance", "studentized_residuals", "standardized_residuals"):
         close(table[key.replace("residuals", "residual")], case[key], key)
 
@@ -70,6 +73,7 @@ def test_stochastic_descent_needs_no_tuning(case, batch_size):
     assert fit(case, solver=fitline.SGD(batch_size=batch_size))[0].to_dict()["mse"] < 1.01 * least
 
 
+@needs_reference
 def test_anscombes_quartet_gets_four_verdicts():
     path = REFERENCE / "lm/anscombe.csv"
     verdicts = ["No problem found", "curve with x2: try adding I(x2^2)", "outlier", "leverage is 1"]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
+from sklearn.linear_model import RANSACRegressor
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -55,9 +56,12 @@ def test_several_targets_equal_separate_fits(solver):
     Y = np.column_stack([y, X[:, 0] ** 2])
     both = LinearRegression(solver=solver).fit(X, Y)
     for k in range(2):
-        alone = LinearRegression(solver=solver).fit(X, Y[:, k])
-        # Folds are drawn from whole rows, so a chosen alpha may differ a little.
-        assert_allclose(both.coef_[k], alone.coef_, atol=0.3 if solver == fitline.Lasso() else 1e-9)
+        own = solver
+        if solver == fitline.Lasso():  # folds are drawn from whole rows, so give it the same alpha
+            own = fitline.Lasso(both.model_[k].to_dict()["alpha"])
+        alone = LinearRegression(solver=own).fit(X, Y[:, k])
+        assert_allclose(both.coef_[k], alone.coef_, atol=1e-9)
+        assert both.intercept_[k] == pytest.approx(alone.intercept_, abs=1e-9)
         assert list(both.model_[k].coefficients.values())[1:] == pytest.approx(both.coef_[k])
 
 
@@ -123,3 +127,50 @@ def test_a_refused_chunk_leaves_the_fit_as_it_was():
     with pytest.raises(ValueError, match="NaN"):
         estimator.partial_fit(X[30:] * np.nan, y[30:])
     assert_allclose(estimator.partial_fit(X[30:], y[30:]).coef_, shortest(X, y))
+
+
+def test_each_target_chooses_its_own_alpha():
+    X, y = sample(1)
+    Y = np.column_stack([y, 1000 * y])
+    small, large = (m.to_dict() for m in LinearRegression(solver=fitline.Lasso()).fit(X, Y).model_)
+    assert large["alpha"] == pytest.approx(1000 * small["alpha"])
+
+
+@pytest.mark.parametrize("masked", ["X", "y", "sample_weight"])
+def test_a_masked_value_is_a_gap(masked):
+    X, y = sample(9)
+    given = {"X": X, "y": y, "sample_weight": np.ones(len(y))}
+    estimator = LinearRegression().fit(**{name: np.ma.array(v) for name, v in given.items()})
+    assert_allclose(estimator.coef_, shortest(X, y))
+    given[masked] = np.ma.array(given[masked])
+    given[masked][3] = np.ma.masked
+    with pytest.raises(ValueError, match="NaN"):
+        LinearRegression().fit(**given)
+    with pytest.raises(ValueError, match="NaN"):
+        estimator.predict(np.ma.masked_greater(X, 1))
+
+
+def test_under_ransac():
+    X, y = sample(10, noise=0.01)
+    spoilt = np.where(np.arange(len(y)) < 6, 1000, y)
+    robust = RANSACRegressor(LinearRegression(), residual_threshold=1, random_state=0)
+    assert_allclose(robust.fit(X, spoilt).estimator_.coef_, shortest(X[6:], y[6:]))
+
+
+def test_a_grid_reaches_the_solvers_options():
+    X, y = sample(11)
+    solver = fitline.Ridge(1.0, standardize=False)
+    pipeline = make_pipeline(StandardScaler(), LinearRegression(solver=solver))
+    search = GridSearchCV(pipeline, {"linearregression__solver__alpha": [9, 1e-6]}).fit(X, y)
+    assert search.best_estimator_[-1].solver == fitline.Ridge(1e-6, standardize=False)
+    assert pipeline.get_params()["linearregression__solver__alpha"] == solver.alpha == 1
+    with pytest.raises(ValueError, match="no parameter epochs"):
+        pipeline.set_params(linearregression__solver__epochs=3)
+
+
+def test_the_rank_is_of_the_last_fit():
+    estimator = LinearRegression()
+    assert not hasattr(estimator, "rank_")
+    assert estimator.fit(*sample(12)).rank_ == 3
+    assert not hasattr(estimator.fit(*sample(12, n=5, p=1200)), "rank_")
+    assert estimator.fit(*sample(12, n=3, p=5)).rank_ == 2

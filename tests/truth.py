@@ -12,6 +12,9 @@ ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 REFERENCE = ROOT.parent / "shared" / "reference"
 
+FIGURES = """coefficients standard_errors t p conf_low conf_high residual_sd r_squared adj_r_squared
+f_statistic f_p aic bic mse alpha"""
+
 needs_reference = pytest.mark.skipif(
     not REFERENCE.is_dir(), reason="the NIST and R reference files are not in ../shared"
 )
@@ -70,8 +73,14 @@ def coefficients(model):
 
 
 def assert_same_fit(found, expected, rtol=1e-12):
+    """Every figure must agree. The data's columns may have been read in other ways."""
     found, expected = (m if isinstance(m, dict) else m.to_dict() for m in (found, expected))
-    assert found["terms"] == expected["terms"]
-    for key in ("n", "n_missing", "coefficients", "standard_errors", "r_squared", "aic"):
-        a, b = (np.array(result[key], float) for result in (found, expected))
-        np.testing.assert_allclose(a, b, rtol=rtol, atol=rtol / 10, err_msg=key)
+    for key in ("terms", "response", "method", "se", "level", "weights", "n", "n_missing"):
+        assert found[key] == expected[key], key
+    for key in ("n_zero_weight", "df_residual", "n_clusters"):
+        assert found.get(key) == expected.get(key), key
+    for key in FIGURES.split():
+        a, b = (np.array(result.get(key), float) for result in (found, expected))
+        # A p-value magnifies the error of its statistic, and an end of an interval may be near 0.
+        slack = 1e3 if key in ("p", "f_p", "conf_low", "conf_high") else 1
+        np.testing.assert_allclose(a, b, rtol=rtol * slack, atol=rtol / 10, err_msg=key)

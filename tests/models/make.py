@@ -11,8 +11,7 @@ import numpy as np
 import polars as pl
 
 import fitline
-from fitline.solvers.nonnegative import NonNegative
-from fitline.storage.file import VERSION
+from fitline.storage.schema import VERSION
 
 FORMULA = "log(y) ~ poly(a, 2) * g + day"
 KINDS = {
@@ -24,7 +23,8 @@ KINDS = {
     "ridge": {"solver": fitline.Ridge(0.1)},
     "lasso": {"formula": "y ~ a + g", "solver": fitline.Lasso()},
     "elastic-net": {"solver": fitline.ElasticNet(0.01, 0.3, standardize=False)},
-    "non-negative": {"formula": "y ~ a + w", "solver": NonNegative()},
+    "non-negative": {"formula": "y ~ a + w", "solver": fitline.NonNegative()},
+    "learned": {"formula": "y ~ scale(a) * g"},
     "groups": {"formula": "y ~ a + g", "by": "k"},
     "robust-groups": {"formula": "y ~ a", "by": "g", "se": "hc1"},
 }
@@ -38,9 +38,13 @@ if __name__ == "__main__":
     columns = {"a": a, "g": np.array(["north", "south"])[index % 2], "k": index % 5, "w": w}
     table = pl.DataFrame(columns | {"day": day, "y": (a + index % 2 + noise).round(2)})
     table.write_csv(rows := folder / "rows.csv")
+    joined = {}
     for kind, options in KINDS.items():
         fit = fitline.fit_groups if "by" in options else fitline.fit
         model = fit(table, **{"formula": FORMULA} | options)
         model.save(folder / f"{kind}.model.json")
         expected = {"result": model.to_dict(), "predictions": model.predict(rows).tolist()}
         (folder / f"{kind}.expected.json").write_text(json.dumps(expected) + "\n")
+        updated, merged = model.update(pl.read_csv(rows)[5:]), fitline.merge([model, model])
+        joined[kind] = {"updated": updated.to_dict(), "merged": merged.to_dict()}
+    (folder / "joined.json").write_text(json.dumps(joined) + "\n")

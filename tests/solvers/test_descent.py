@@ -132,3 +132,29 @@ def test_the_cost_is_true_in_a_narrow_valley(solver):
 def test_nothing_to_descend():
     model = fitline.fit_arrays([0, 0], [1, 3], intercept=False, solver=GradientDescent(0.1, 2))
     assert list(model.cost_history) == [2.5] * 3
+
+
+@pytest.mark.parametrize(("rate", "batch_size"), [(0.0145, 20), (0.0139, 20), (0.015, 10)])
+def test_a_slow_stochastic_divergence_is_an_error_too(rate, batch_size):
+    x = np.arange(1.0, 21)
+    with pytest.raises(FitlineError, match=r"diverged.*smaller learning_rate="):
+        fitline.fit_arrays(x, 2 * x + x % 3, solver=SGD(rate, 20, batch_size, seed=3))
+
+
+def test_stochastic_noise_is_not_divergence():
+    x, y = np.random.default_rng(7).normal(size=(2, 500))
+    model = fitline.fit_arrays(x, y, solver=SGD(0.02, 5))
+    assert model.cost_history[-1] > model.cost_history[0]
+    assert "comes near" in model.to_dict()["notes"][0]
+
+
+def test_a_stochastic_run_that_is_far_off_says_so():
+    notes = fitline.fit_arrays(*sample(8), solver=SGD(1e-4, 2)).to_dict()["notes"]
+    assert "still far off" in notes[0]
+
+
+def test_a_refused_rate_shows_the_costs_growing():
+    X, y = sample(9)
+    costs = textbook(X, y, np.ones(len(y)), 3.0, 3, 0)[1]
+    with pytest.raises(FitlineError, match=re.escape(", ".join(f"{cost:.6g}" for cost in costs))):
+        fitline.fit_arrays(X, y, solver=GradientDescent(3.0))

@@ -26,11 +26,22 @@ def test_arithmetic_has_thirty_digits():
 
 
 @pytest.mark.parametrize(("slices", "error"), [(2, 1e-20), (3, 1e-26), (4, 1e-30)])
-@pytest.mark.parametrize("length", [5, 700])
-def test_each_slice_adds_digits(slices, error, length):
-    a, b = doubles(2, 3, length), doubles(3, 4, length)
+@pytest.mark.parametrize(("rows", "length"), [(30, 5), (3, 700)])
+def test_each_slice_adds_digits(slices, error, rows, length):
+    a, b = doubles(2, rows, length), doubles(3, rows + 1, length)
+
+    def worst(slices):
+        scale = abs(exact(a)) @ abs(exact(b)).T
+        return (abs(exact(inner(a, b, slices)) - exact(a) @ exact(b).T) / scale).max()
+
+    assert worst(slices) < error
+    assert worst(2) > 100 * worst(3)  # so these sizes do go by slices
+
+
+def test_small_products_need_no_slices():
+    a, b = doubles(2, 3, 5), doubles(3, 4, 5)
     scale = abs(exact(a)) @ abs(exact(b)).T
-    assert (abs(exact(inner(a, b, slices)) - exact(a) @ exact(b).T) < error * scale).all()
+    assert (abs(exact(inner(a, b, 2)) - exact(a) @ exact(b).T) < 1e-30 * scale).all()
 
 
 def test_a_small_sum_beside_a_huge_one_keeps_its_digits():

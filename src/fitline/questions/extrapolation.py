@@ -42,7 +42,9 @@ def is_undetermined(estimate: Estimate, x: Any) -> Mask:
     # A relation holds only to the rounding of its columns, and to how they may be typed.
     rounding = 4 * moments.rounding[moments.terms].clip(1e-15)
     sizes = moments.gram.norms[moments.terms] / np.sqrt(moments.weight)
-    spreads = np.sqrt(np.append(np.zeros(first), moments.covariance.diagonal()[:-1]))
+    means = moments.gram.products.hi[0] / moments.weight
+    variances = moments.gram.products.hi.diagonal() / moments.weight - means**2
+    spreads = np.sqrt(variances[moments.terms].clip(0.0))
     slack = np.abs(relations) @ (rounding * sizes + 1e-7 * spreads)
     slack = slack[:, None] + (np.abs(slopes) * rounding) @ abs(x)
     return np.asarray((np.abs(slopes @ x + at_origin[:, None]) > slack).any(0))

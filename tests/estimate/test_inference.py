@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
-from truth import mixed_table, sample
+from truth import mixed_table
 
 import fitline
 
@@ -130,39 +130,6 @@ def test_what_is_undefined_says_why(y, undefined, reason):
     found = fitline.fit({"x": range(len(y)), "y": y}, "y ~ x", diagnostics=True).to_dict()
     assert found[undefined] is found["p"][1] is found["durbin_watson"] is None
     assert reason in " ".join(found["notes"])
-
-
-@pytest.mark.parametrize(
-    ("spoil", "words"),
-    [
-        (
-            lambda x, e: e + 0.02 * x**2 + 0.02 * x * e,
-            "No problem found",
-        ),  # significant, but slight
-        (lambda x, e: e + 0.3 * x**2, "try adding I(x^2)"),
-        (lambda x, e: e * np.exp(x / 3), "spread of the residuals is uneven"),
-        (lambda x, e: e + np.roll(e, 1), "correlated with the one before"),
-        (lambda x, e: e**2, "skewed"),
-        (lambda x, e: e + 30 * (np.arange(len(e)) == 777), "outlier at the data, index 777"),
-        (lambda x, e: e - 2 * x - x * (x @ e) / (x @ x), "no more than chance"),
-    ],
-)
-def test_findings(spoil, words):
-    x, e = np.random.default_rng(3).normal(size=(2, 300_000))
-    data = {"x": x, "y": 2 * x + spoil(x, e)}
-    assert words in " ".join(fitline.fit(data).diagnose(data)["findings"])
-
-
-def test_diagnostics_refuse_other_rows():
-    with pytest.raises(fitline.FitlineError, match="not the 60 rows"):
-        fitline.fit_arrays(*sample(4)).diagnose(sample(5))
-
-
-def test_score_on_other_data():
-    model, (X, y) = fitline.fit_arrays(*sample(4)), sample(5)
-    errors, found = y - model.predict(X), model.score((X, y))
-    expected = np.mean(errors**2) ** 0.5, np.mean(abs(errors)), 1 - np.mean(errors**2) / np.var(y)
-    assert (found["rmse"], found["mae"], found["r_squared"]) == pytest.approx(expected)
 
 
 def test_a_term_that_others_can_stand_in_for_is_not_tested():

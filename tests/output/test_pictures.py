@@ -131,3 +131,15 @@ def test_the_report_in_a_browser(cli, write, tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
         browser.close()
     assert events == [path.as_uri()]
+
+
+def test_a_report_shows_no_full_path_and_no_control_character(cli, write, tmp_path):
+    rows = EXAMPLE.read_text() + "30,-50\n"
+    files = [write("x\x1b[31m\u202e,y\x07\n" + rows, f"secret/{k}.csv") for k in "ab"]
+    for data in (files[:1], files):
+        assert cli("fit", *data, "--epochs", 50, "--report", tmp_path / "r.html").ok
+        page = (tmp_path / "r.html").read_text()
+        assert "a.csv, line 99" in page
+        assert "secret" not in page
+        assert not {*page} & {*"\x1b\x07\u202e"}
+        assert not any(escape in page for escape in (r"\u001b", r"\u0007"))

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from truth import assert_same_fit, mixed_table
+from truth import assert_same_fit, coefficients, exact_fit, mixed_table
 
 import fitline
 from fitline import FitlineError
@@ -116,3 +116,66 @@ def test_the_order_of_terms_does_not_matter():
     merged = fitline.merge([fitline.fit(OLD, formulas[0]), fitline.fit(NEW, formulas[1])])
     assert_same_fit(merged, fitline.fit(TABLE, formulas[0]))
     assert merged._fit.sample.range("b") == (TABLE["b"].min(), TABLE["b"].max())
+
+
+def test_groups_merge_in_any_order_of_terms_and_keep_their_gaps(tmp_path):
+    index = pl.int_range(300)
+    table = TABLE.with_columns(
+        a=pl.when(index % 7 > 0).then("a"), b=pl.when(index % 11 > 0).then("b")
+    )
+    first = fitline.fit_groups(table[::2], "y ~ a + log(b) + h + a:h", by="g")
+    second = fitline.fit_groups(table[1::2], "y ~ log(b) + a + h + a:h", by="g")
+    fitline.merge([first, second]).save(tmp_path / "m.json")
+    merged = fitline.load(tmp_path / "m.json")
+    for key, result in zip(merged, merged.to_dict()["groups"], strict=True):
+        alone = fitline.fit(table.filter(g=key), first.formula).to_dict()
+        assert_same_fit(result, alone, 1e-10)
+        assert result["notes"] == merged[key].to_dict()["notes"] == alone["notes"]
+        assert "in 'a'" in result["notes"][0]
+    with pytest.raises(FitlineError, match="some are grouped"):
+        fitline.merge([first, first["north"]])
+
+
+@pytest.mark.parametrize("weight", [1e12, 1e20, 1e25])
+@pytest.mark.parametrize("rows_a_table", [40, 9])
+def test_a_huge_weight_costs_a_group_no_digits(kernel, weight, rows_a_table):
+    table = TABLE[:40].with_columns(
+        k=1, w=pl.when(pl.int_range(40) == 23).then(weight).otherwise("w")
+    )
+    beta, _ = exact_fit([np.ones(40), table["a"], table["b"]], table["y"], table["w"])
+    parts = list(table.iter_slices(rows_a_table))
+    found = fitline.fit_groups(parts, "y ~ a + b", by="k", weights="w").table
+    assert_allclose(found["estimate"], beta, rtol=1e-12)
+
+
+def held_already(model, data):
+    return any("more than once" in note for note in model.update(data).to_dict()["notes"])
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"weights": "w", "cv": 3}, {"by": "h"}, {"formula": "y ~ g * log(b)"}]
+)
+def test_data_that_is_added_again_gets_a_note(options, tmp_path):
+    fit = fitline.fit_groups if "by" in options else fitline.fit
+    parts = list(TABLE.iter_slices(60))
+    model = fit(parts[:4], **{"formula": "y ~ a + b + g"} | options)
+    parts[2].reverse().select(TABLE.columns[::-1]).write_csv(path := tmp_path / "d.csv")
+    for data in (parts[0], [parts[4], parts[1]], path, TABLE[:240]):
+        assert held_already(model, data)
+    assert held_already(model.update(parts[4]), parts[4])
+    swapped = parts[1].with_columns(y=pl.col("y").reverse())
+    relabelled = parts[1].with_columns(g=pl.lit("east"))
+    for data in (parts[4], parts[1][1:], swapped, relabelled):
+        assert not held_already(model, data)
+
+
+def test_what_was_learned_is_saved_and_reused(tmp_path):
+    mean, deviation = OLD["a"].mean(), OLD["a"].std()
+    fitline.fit(list(OLD.iter_slices(50)), "y ~ scale(a)").save(tmp_path / "m.json")
+    model = fitline.load(tmp_path / "m.json")
+    for found, rows in ((model, OLD), (model.update(NEW), TABLE)):
+        by_hand = fitline.fit_arrays((rows["a"] - mean) / deviation, rows["y"])
+        assert_allclose(coefficients(found), coefficients(by_hand))
+        assert_allclose(found.predict(NEW), fitline.fit(rows, "y ~ a").predict(NEW))
+    with pytest.raises(FitlineError, match=r"each learned 'scale\(a\)'"):
+        fitline.merge([model, fitline.fit(NEW, "y ~ scale(a)")])
