@@ -9,6 +9,7 @@ GROUP_PRODUCTS = 50_000_000  # groups times the square of the number of columns
 EPOCHS = 10_000_000
 SGD_COLUMNS = 1_000
 FOLDS = 1_000
+EMPTY_CELLS = 5_000_000  # in a sheet that holds little else; each takes 40 bytes
 
 # Weighted squares of such numbers, and their rounding errors, stay within float64's range.
 LARGEST_VALUE = 1e100

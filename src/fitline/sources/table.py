@@ -29,6 +29,7 @@ class Table(ABC):
     index: Collection[str] = ()  # columns that pandas saved as its index
     separator: str | None = None  # of a text file
     decimal: str | None = None  # the mark that the table's first rows show
+    percentages: Collection[str] | None = None  # of a sheet: the columns that it shows as such
     expected_rows: int | None = None
     applicable = frozenset({"decimal", "missing", "dates"})  # the options that can take effect
 
