@@ -8,7 +8,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 from typing import Any, Protocol
@@ -17,9 +17,11 @@ import numpy as np
 
 from fitline.base.arrays import Floats, Integers, Mask
 from fitline.base.errors import FitlineError, printable, quote, suggest
+from fitline.sources.levels import level_name as level_name
 
 COMPILE_FROM = 2**23  # numbers in memory; a smaller job is done before Numba has loaded
 BOOLEAN_LEVELS = ("FALSE", "TRUE")
+GENOTYPE = re.compile(r"(?i)(?:([a-z])\1)+")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Meaning:
     """How a column is read. A model keeps these, so that later data is read in the same way."""
 
     kind: str  # "number", "date" (days since 1970), "category", or "text" (copied, never fitted)
-    unit: str = ""  # "%", a currency, or "h:mm"
+    unit: str = ""  # a currency, a word such as "kg", or one of those in `units`
     decimal: str | None = None  # None while nothing in the data has shown it
     dates: str | None = None  # "dmy" or "mdy"
     levels: tuple[str, ...] = ()  # the declared order of a categorical column
@@ -35,6 +37,12 @@ class Meaning:
     spellings: tuple[str, ...] = ()  # the usual form of each level, if variants are to be joined
     separator: str | None = None  # of the file that showed the decimal mark
     among: int | None = None  # the width of a table without a header, where names are positions
+    # Of labels that look like numbers. As a rule 1.0 is the level 1, and 3.10 is not 3.1. They
+    # may be kept "verbatim", or be "trimmed" of all final zeros, as in models of format 1.
+    numerals: str = ""
+    # The least and greatest value so far, against which codes for a gap stand out. It is empty
+    # before any row is read, and None if such codes are not looked for.
+    span: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -60,11 +68,6 @@ class Labels:
 
     def __getitem__(self, rows: Any) -> Labels:
         return Labels(self.codes[rows], self.levels)
-
-
-def level_name(value: object) -> str:
-    """A number as a level: 6, 6.0 and 6.00 are the same one."""
-    return "0" if value == 0 else str(value).removesuffix(".0")
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,9 @@ class Locator:
         parts = [printable(self.source), f"{self.unit} {self.number(row)}"]
         if column and column in self.letters:
             parts[1] = f"cell {self.letters[column]}{self.number(row)}"
-        return ", ".join([*parts, *([] if column is None else [f"column {quote(column)}"])])
+        if column is not None:
+            parts.append(f"column {quote(column)}")
+        return ", ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -111,6 +116,21 @@ class Batch:
     blank: Mask | None = None  # rows with nothing in any cell, which are not data
     notes: tuple[str, ...] = ()
     large: bool = False  # part of a big table in memory
+    units: Mapping[str, str] = field(default_factory=dict)  # of the columns that showed one
+    unvetted: Sequence[str] = ()  # columns in which a number may be a code for a gap
+    halves: frozenset[str] = frozenset()  # columns that came as float16, and are now float32
+
+
+def widened(batch: Batch) -> Batch:
+    """The same rows without float16, in which nothing is calculated."""
+    halves = {
+        name: column.astype(np.float32)
+        for name, column in batch.columns.items()
+        if isinstance(column, np.ndarray) and column.itemsize == 2
+    }
+    if not halves:
+        return batch
+    return replace(batch, columns=batch.columns | halves, halves=frozenset(halves))
 
 
 Partition = Callable[[], Iterator[Batch]]  # a share of the rows that a thread or a worker reads
@@ -176,16 +196,15 @@ def fold_name(name: str) -> str:
 def fold_level(level: str) -> str:
     """A level without the slips of typing: North, NORTH and "north." are one.
 
-    Case still counts in short and mixed-case codes, such as the genotypes Aa and aa.
+    Case still counts in short codes, such as mW and MW, and in genotypes, such as Aa and aa.
     """
     level = " ".join(unicodedata.normalize("NFKC", level).split())
     level = level.removesuffix(".") if level[-2:-1].isalpha() else level
     usual = level in (level.lower(), level.upper(), level.title(), level.capitalize())
-    return (
-        level.casefold()
-        if usual and re.fullmatch(r"(?:[^\W\d]|[ '-]){3,}|(?i:no)", level)
-        else level
-    )
+    words = usual and re.fullmatch(r"(?:[^\W\d]|[ '-]){3,}|(?i:no)", level)
+    if not words and not re.search(r"[^\W\d_]{4}", level):
+        return level
+    return " ".join(w if GENOTYPE.fullmatch(w) else w.casefold() for w in level.split(" "))
 
 
 def match_columns(wanted: Sequence[str], names: Sequence[str], source: str) -> dict[str, int]:

@@ -1,12 +1,16 @@
 """Parquet files and Polars lazy frames."""
 
+import base64
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from fitline.sources.batch import Batch, Locator, Meaning, Reach
+from fitline.sources.cells.labels import written
+from fitline.sources.memory import from_arrow, in_order, pandas_categoricals
 from fitline.sources.options import ReadOptions
 from fitline.sources.streams import reading
 from fitline.sources.table import Piece, Table, pandas_index
@@ -59,7 +63,35 @@ class ParquetTable(LazyTable):
         with reading(label):
             self.expected_rows = self._frame.select(pl.len()).collect().item()
             with path.open("rb") as file:
-                self.index = pandas_index(pl.read_parquet_metadata(file).get("pandas"))
+                metadata = pl.read_parquet_metadata(file)
+            self.index = pandas_index(metadata.get("pandas"))
+            self._categorical = pandas_categoricals(metadata.get("pandas"))
+            self._by_polars = b"_PL_" in base64.b64decode(metadata.get("ARROW:schema", ""))
+        self._path = path
+
+    def head(self, names: Sequence[str], rows: int) -> tuple[Batch, bool]:
+        """With the categories that the file declares, which Polars drops unless it wrote them."""
+        batch, whole = super().head(names, rows)
+        columns = dict(batch.columns)
+        for name, position in self.positions(names).items():
+            column, field = columns[name], self.names[position]
+            if column.dtype == pl.Categorical and not self._by_polars:
+                with reading(self.label):
+                    columns[name] = self._in_declared_order(column, field)
+            elif field in self._categorical:
+                columns[name] = written(column).cast(pl.Categorical)
+        return replace(batch, columns=columns), whole
+
+    def _in_declared_order(self, column: pl.Series, field: str) -> pl.Series:
+        try:
+            from pyarrow import parquet
+        except ImportError:
+            return column
+        with parquet.ParquetFile(self._path) as file:
+            first = next(file.iter_batches(1, columns=[field]), None)
+        declared = field in self._categorical
+        kind = from_arrow(first[0], field, declared).dtype if first else None
+        return in_order(column, [kind.categories]) if isinstance(kind, pl.Enum) else column
 
     def pieces(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Piece]:
         rows = _batch_rows(len(meanings))

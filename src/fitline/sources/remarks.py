@@ -3,24 +3,73 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from fitline.sources.batch import Batch, Meaning
+from fitline.sources.batch import Batch, Meaning, Reach, Source
+from fitline.sources.gap_codes import Extremes, is_code
+from fitline.sources.units import join_meanings
 
 MOST_NOTES = 20
+SAMPLED = 256  # values of each column, in a batch of a large table in memory
 
 
 @dataclass(frozen=True)
 class Remarks:
+    """Notes, and the evidence for checks that no single block, file or worker can make."""
+
     notes: tuple[str, ...] = ()
+    units: dict[tuple[str, str], str] = field(default_factory=dict)  # (column, unit): first source
+    extremes: dict[str, Extremes] = field(default_factory=dict)
+    sampled: frozenset[str] = frozenset()  # columns whose extremes may be only a sample's
 
     @staticmethod
     def of(batch: Batch) -> Remarks:
-        return Remarks(batch.notes)
+        units = dict.fromkeys(batch.units.items(), batch.locator.source)
+        extremes = {name: _scan(batch, name) for name in batch.unvetted}
+        return Remarks(batch.notes, units, extremes, frozenset(extremes if batch.large else ()))
 
     def __add__(self, later: Remarks) -> Remarks:
-        return Remarks(tuple(dict.fromkeys(self.notes + later.notes))[:MOST_NOTES])
+        notes = tuple(dict.fromkeys(self.notes + later.notes))[:MOST_NOTES]
+        units = self.units | {key: at for key, at in later.units.items() if key not in self.units}
+        extremes = dict(self.extremes)
+        for name, found in later.extremes.items():
+            extremes[name] = extremes[name] + found if name in extremes else found
+        return Remarks(notes, units, extremes, self.sampled | later.sampled)
 
     def settled(self, meanings: Mapping[str, Meaning]) -> dict[str, Meaning]:
-        """The meanings once every row has been seen."""
-        return dict(meanings)
+        """The meanings once every row has been seen. Mixed units and codes for gaps are refused."""
+        settled, sources = dict(meanings), dict[str, str]()
+        for (name, unit), source in self.units.items():
+            known, places = settled[name], (sources.get(name, "the model's data"), source)
+            settled[name] = join_meanings(name, known, replace(known, unit=unit), places)
+            sources.setdefault(name, source)
+        for name, extremes in self.extremes.items():
+            span = extremes.vetted_span(name, settled[name].span or ())
+            settled[name] = replace(settled[name], span=span)
+        return settled
+
+    def confirm(
+        self, source: Source, meanings: Mapping[str, Meaning], ranges: Mapping[str, list[float]]
+    ) -> None:
+        """Scan in full each sampled column whose exact range, as the fit found, ends in a code."""
+        wanted = {
+            name: meanings[name]
+            for name in self.sampled
+            if any(is_code(float(end)) for end in ranges.get(name, ()))
+        }
+        if wanted and source.rereadable:
+            batches = (
+                batch for part in source.partitions(wanted, Reach.THREADS) for batch in part()
+            )
+            scans = (Remarks.of(replace(batch, large=False)) for batch in batches)
+            sum(scans, Remarks()).settled(wanted)
+
+
+def _scan(batch: Batch, name: str) -> Extremes:
+    """A scan of a large table would take as long as its fit, so a sample must call for it."""
+    values = batch.columns[name]
+    if batch.large:
+        sample = Extremes.of(values[:: len(values) // SAMPLED | 1].copy(), batch.locator)
+        if not sample.codes:
+            return sample
+    return Extremes.of(values, batch.locator)

@@ -10,14 +10,15 @@ ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}  # by length; these need
 def read_hours(cells: pl.Series) -> pl.Series:
     """1:45 as 1.75, and null for anything that is not a duration or a time of day."""
     sign, days, *clock = cells.str.extract_groups(spelling.DURATION).struct.unnest()
-    return (_seconds(*clock) / 3600 + 24 * days.cast(pl.Float64).fill_null(0.0)) * (
-        1.0 - 2.0 * sign.is_not_null()
-    )
+    hours = _seconds(*clock) / 3600 + 24 * days.cast(pl.Float64).fill_null(0.0)
+    return hours.zip_with(sign.is_null(), -hours)
 
 
 def _seconds(hour: pl.Series, minute: pl.Series, second: pl.Series, half: pl.Series) -> pl.Series:
     hours = hour.cast(pl.Float64)
-    on_the_dial = hours % 12 + 12.0 * (half.str.to_lowercase() == "p")
+    on_the_dial = hours % 12 + half.str.to_lowercase().replace_strict(
+        {"a": 0, "p": 12}, default=None
+    )
     seconds = second.str.replace(",", ".").cast(pl.Float64).fill_null(0.0)
     return on_the_dial.fill_null(hours) * 3600 + minute.cast(pl.Float64) * 60 + seconds
 
@@ -35,7 +36,7 @@ def read_dates(cells: pl.Series, order: str | None) -> pl.Series:
             return times.dt.epoch("us") / 86_400e6
     date, *clock, sign, hour, minute = cells.str.extract_groups(spelling.DATE).struct.unnest()
     zone = hour.cast(pl.Float64) * 3600 + minute.cast(pl.Float64).fill_null(0.0) * 60
-    zone = (zone * (1.0 - 2.0 * (sign == "-"))).fill_null(0.0)
+    zone = (-zone).zip_with(sign == "-", zone).fill_null(0.0)
     seconds = _seconds(*clock).fill_null(0.0) - zone
     return (_days(date, order) * 86_400e6 + seconds * 1e6) / 86_400e6
 

@@ -11,17 +11,18 @@ import polars as pl
 
 from fitline.base import limits
 from fitline.base.errors import FitlineError, printable, quote
+from fitline.sources import units
 from fitline.sources.batch import Meaning, fold_level
-from fitline.sources.cells import columns as cell_readers
-from fitline.sources.cells import spelling
-from fitline.sources.cells.columns import BadCellError
-from fitline.sources.cells.dates import read_dates
+from fitline.sources.cells import quantities, spelling
+from fitline.sources.cells.columns import BadCellError, first, is_opaque, tidy
+from fitline.sources.cells.labels import level_names, needs_verbatim
+from fitline.sources.cells.marks import date_meaning, decimal_mark, usual_decimal
 from fitline.sources.table import Table
-from fitline.sources.text.separator import SINGLE_COLUMN
 
 SAMPLE_ROWS = (1_000, 50_000, 2_000_000)
 MOST_SAMPLED = 8_000_000  # cells
 NUMBER = Meaning("number", decimal=".")
+BOOLEAN = "^(?i:true|false)$"
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Verdict:
     texts: int = 0  # cells, of a column of text
     distinct: int = 0
     doubt: BadCellError | None = None  # a cell with two readings
+    provisional: bool = False  # later rows may show that these numbers are labels
 
     @property
     def identifier(self) -> bool:
@@ -42,7 +44,7 @@ class Verdict:
 
     @property
     def firm(self) -> bool:
-        return not (self.empty or self.identifier or self.doubt)
+        return not (self.empty or self.identifier or self.doubt or self.provisional)
 
     @property
     def wants_more(self) -> bool:
@@ -66,7 +68,7 @@ def settle(table: Table, names: Sequence[str], known: Mapping[str, Meaning]) -> 
         sample, whole = table.head(names, min(rows, MOST_SAMPLED // max(len(names), 1)))
         for name in names:
             try:
-                verdicts[name] = _judge(sample.columns[name], table, known.get(name))
+                verdicts[name] = _judge(name, sample.columns[name], table, known.get(name))
             except BadCellError as error:
                 verdicts[name] = Verdict(NUMBER, doubt=error)
         plenty = rows > SAMPLE_ROWS[0]
@@ -78,22 +80,13 @@ def settle(table: Table, names: Sequence[str], known: Mapping[str, Meaning]) -> 
             raise FitlineError(f"{sample.locator.place(doubt.row, name)}: {doubt.problem}")
     for name, verdict in verdicts.items():
         meaning = replace(verdict.meaning, among=None if table.headed else len(table.names))
-        if name in known and not verdict.empty:
+        if name not in known:
+            meaning = replace(meaning, span=())
+        elif not verdict.empty:
             _require_same(name, meaning, known[name], table)
         # Of a pipe only the start has been seen, so values may yet come.
         verdicts[name] = replace(verdict, meaning=meaning, empty=verdict.empty and whole)
     return verdicts
-
-
-def describe(name: str, meaning: Meaning) -> tuple[str, ...]:
-    """A note on a reading that the user might not expect."""
-    if meaning.kind == "date":
-        return (f"{quote(name)} holds dates, which count as days since 1970-01-01.",)
-    if meaning.unit == "%":
-        return (f"{quote(name)} holds percentages: 12% is read as 12.",)
-    if meaning.unit == "h:mm":
-        return (f"{quote(name)} holds durations: 1:45 is read as 1.75.",)
-    return ()
 
 
 def _require_same(name: str, found: Meaning, known: Meaning, table: Table) -> None:
@@ -103,150 +96,136 @@ def _require_same(name: str, found: Meaning, known: Meaning, table: Table) -> No
             f"{printable(table.label)} has no header and {found.among} columns, but the model's "
             f"data had {known.among}, so they cannot be matched."
         )
-    if found.kind != known.kind:
-        here, there = f"{found.kind}s", f"{known.kind}s"
-    elif found.unit != known.unit and found.unit and (known.unit or found.unit == "%"):
-        here, there = quote(found.unit), quote(known.unit) if known.unit else "plain numbers"
-    else:
-        return
-    raise FitlineError(
-        f"Column {quote(name)} of {printable(table.label)} is in {here}, but the model has it "
-        f"in {there}."
-    )
+    # Plain numbers are taken to be in the model's unit.
+    agree = found.unit in ("", known.unit) or (found.unit, known.unit) in units.CONVERSIONS
+    if found.kind != known.kind or not agree:
+        units.join_meanings(name, known, found, ("the model's data", table.label))
 
 
-def _judge(raw: Any, table: Table, known: Meaning | None) -> Verdict:
-    if known and known.kind in ("category", "text") and not _is_declared(raw):
-        return Verdict(known)
+def _judge(name: str, raw: Any, table: Table, known: Meaning | None) -> Verdict:
+    if isinstance(raw, pl.Series) and is_opaque(raw):
+        # No dot stands for it, and reading refuses it.
+        return Verdict(known) if known else Verdict(Meaning("category"), distinct=1)
+    if known and known.kind in ("category", "text"):
+        return Verdict(_labels(raw, known))
     if isinstance(raw, np.ndarray):
-        return Verdict(
-            NUMBER, empty=bool(np.isnan(raw).all()) and not known, boolean=raw.dtype == bool
-        )
-    if cell_readers.is_opaque(raw):
-        return Verdict(
-            Meaning("category"), distinct=1
-        )  # no dot stands for it, and reading refuses it
-    if _is_declared(raw) and (not known or known.kind in ("category", "text")):
-        levels = cell_readers.level_names(raw.dtype.categories) if raw.dtype == pl.Enum else []
-        known = known or Meaning("category")
-        return Verdict(replace(known, levels=known.levels or tuple(levels)))
+        empty = not known and bool(np.isnan(raw).all())
+        return Verdict(NUMBER, empty=empty, boolean=raw.dtype == bool)
+    if raw.dtype in (pl.Enum, pl.Categorical) and not known:
+        return Verdict(_labels(raw, Meaning("category")))
     if raw.null_count() == len(raw):
         return Verdict(known or NUMBER, empty=not known or known.kind == "date")
     if raw.dtype in (pl.Date, pl.Datetime):
         return Verdict(Meaning("date"))
     if raw.dtype in (pl.Duration, pl.Time):
-        return Verdict(replace(NUMBER, unit="h:mm"))
+        on_the_minute = raw.dtype == pl.Time and not raw.dt.second().sum()
+        return Verdict(replace(NUMBER, unit=units.HOURS if on_the_minute else units.THREE_PARTS))
     if raw.dtype.is_numeric() or raw.dtype == pl.Boolean:
-        return Verdict(NUMBER, boolean=raw.dtype == pl.Boolean)
-    return _judge_text(raw.cast(pl.String), table, known)
+        verdict = Verdict(NUMBER, boolean=raw.dtype == pl.Boolean)
+    else:
+        verdict = _judge_text(raw.cast(pl.String), table, known)
+    if verdict.meaning.kind != "number" or verdict.meaning.unit:
+        return verdict
+    if table.percentages and table.names[table.positions([name])[name]] in table.percentages:
+        return replace(verdict, meaning=replace(verdict.meaning, unit=units.FRACTION))
+    if known and known.unit == units.PERCENT:
+        _refuse_fractions(raw, table)
+    return verdict
 
 
-def _is_declared(raw: Any) -> bool:
-    return isinstance(raw, pl.Series) and raw.dtype in (pl.Enum, pl.Categorical)
+def _labels(raw: Any, meaning: Meaning) -> Meaning:
+    """The meaning of a category, with the order and the spelling that this column shows."""
+    if not isinstance(raw, pl.Series) or raw.dtype not in (pl.String, pl.Enum, pl.Categorical):
+        return meaning
+    declared = raw.dtype.categories if isinstance(raw.dtype, pl.Enum) else None
+    cells = raw.cast(pl.String) if declared is None else declared
+    if not meaning.numerals and needs_verbatim(cells):
+        meaning = replace(meaning, numerals="verbatim")
+    if declared is None or meaning.levels:
+        return meaning
+    return replace(meaning, levels=tuple(level_names(declared, meaning.numerals)))
+
+
+def _refuse_fractions(raw: pl.Series, table: Table) -> None:
+    """Where the model had percentages, 0.15 in a text or a sheet may be 15% or 0.15%."""
+    in_sheet = table.percentages is not None
+    if raw.dtype != pl.String and not in_sheet:
+        return
+    cells = tidy(raw, table.options.missing)
+    small = cells.str.contains(r"^-?0?[.,][0-9]*[1-9]")
+    row, others = first(small), (~small & ~cells.is_in(["0", "1", "0.0", "1.0"])).sum()
+    # The formats of some workbooks cannot be read, and there 150% arrives as 1.5.
+    if row is not None and (not others or (in_sheet and 2 * others < cells.count())):
+        value = quote(cells[row].removesuffix("e0"))
+        raise BadCellError(row, f"{value} has no % sign, but the model's values had. Add one.")
 
 
 def _judge_text(raw: pl.Series, table: Table, known: Meaning | None) -> Verdict:
-    usual = table.separator == "," and _usual_decimal(table) == "."
-    usual = usual and not (known and (known.decimal == "," or known.unit == "%"))
-    if usual and raw.cast(pl.Float64, strict=False).null_count() == raw.null_count() < len(raw):
+    usual = table.separator == "," and usual_decimal(table) == "."
+    usual = usual and not (known and known.decimal == ",")
+    if usual and raw.cast(pl.Float64, strict=False).null_count() == raw.null_count():
         return Verdict(NUMBER)  # the common case, and quick to see
-    cells = cell_readers.tidy(raw, table.options.missing)
-    filled, dated = len(cells) - cells.null_count(), bool(known and known.kind == "date")
-    if not filled:
-        return Verdict(known or replace(NUMBER, decimal=_usual_decimal(table)), empty=True)
-    booleans = cells.str.contains("^(?i:true|false)$")
-    numbers = booleans | cells.str.contains(
-        f"{spelling.ANY_NUMBER}|{spelling.DURATION}|{spelling.ACCOUNTING_ZERO}"
+    cells = tidy(raw, table.options.missing)
+    if not cells.count():
+        if not known and raw.str.contains(spelling.STARS).sum() and raw.drop_nulls().n_unique() > 1:
+            return _category(raw)
+        return Verdict(known or replace(NUMBER, decimal=usual_decimal(table)), empty=True)
+    if known and known.kind == "date":
+        return Verdict(date_meaning(cells, table, known))
+    digits = not known and table.separator is None and cells.str.contains("^[0-9]+$").all()
+    if digits and cells.str.contains("^0[0-9]").any():  # typed as text, to keep the zeros
+        return _category(raw)
+    if meaning := _number(cells, table, known):
+        boolean = cells.str.contains(BOOLEAN).all()
+        codes = digits and cells.drop_nulls().str.len_bytes().n_unique() == 1
+        return Verdict(meaning, boolean=boolean, provisional=codes)
+    if 2 * cells.str.contains(spelling.DATE).sum() >= cells.count():
+        return Verdict(date_meaning(cells, table, known))
+    # From here on, reading a column as numbers refuses it, and names the first bad cell.
+    if known or quantities.are_amounts(cells):
+        return Verdict(known or NUMBER)
+    verdict = _category(raw)
+    if quantities.look_numeric(cells):  # a dot may still pass over it as an identifier
+        return replace(verdict, meaning=replace(verdict.meaning, kind="number"))
+    return verdict
+
+
+def _number(cells: pl.Series, table: Table, known: Meaning | None) -> Meaning | None:
+    """The meaning of a column of which at least half is numbers."""
+    numbers = cells.str.contains(
+        f"{spelling.ANY_NUMBER}|{spelling.DURATION}|{spelling.ACCOUNTING_ZERO}|{BOOLEAN}"
     )
+    others = cells.set(numbers, None)
+    word = quantities.unit_word(others, cells.filter(numbers), known.unit if known else "")
+    if word:
+        numbers |= cells.str.contains(spelling.WORDED)
     bounded = cells.str.contains("^[<>≤≥~]=? ?-?[0-9.,]+$")  # as in <0.5
-    if numbers.any() and 2 * (numbers | bounded).sum() >= filled and not dated:
-        return Verdict(_number(cells.set(~numbers, None), table, known), boolean=booleans.all())
-    if dated or 2 * cells.str.contains(spelling.DATE).sum() >= filled:
-        return Verdict(_date(cells, table, known))
-    return Verdict(known) if known else _category(raw)  # reading will name the first bad cell
+    if not numbers.any() or 2 * (numbers | bounded).sum() < cells.count():
+        return None
+    cells = cells.set(~numbers, None)
+    symbols = cells.str.extract(spelling.UNIT, 0).drop_nulls()
+    unit = word or (symbols[0] if len(symbols) else quantities.duration_unit(cells))
+    if word:
+        cells = cells.str.replace(f" ?{spelling.WORD}$", "")
+    decimal = decimal_mark(cells, unit, table, known)
+    return Meaning("number", unit, decimal, separator=table.separator)
 
 
 def _category(raw: pl.Series) -> Verdict:
+    meaning = _labels(raw, Meaning("category"))
     tally = raw.drop_nulls().alias("cell").value_counts().sort("count", "cell")
-    pairs = zip(cell_readers.level_names(tally["cell"]), tally["count"], strict=True)
+    pairs = zip(level_names(tally["cell"], meaning.numerals), tally["count"], strict=True)
     counts = [(level, count) for level, count in pairs if level not in spelling.GAPS_IN_TEXT]
     levels, texts = [level for level, _ in counts], sum(count for _, count in counts)
     if len(levels) > 2 * limits.DESIGN_COLUMNS:
-        return Verdict(Meaning("category"), texts=texts, distinct=len(levels))
+        return Verdict(meaning, texts=texts, distinct=len(levels))
     commonest = tuple({fold_level(level): level for level in levels}.values())
-    meaning = Meaning("category", doubtful=doubtful_tokens(levels), spellings=commonest)
+    meaning = replace(meaning, doubtful=_doubtful_tokens(levels), spellings=commonest)
     return Verdict(meaning, texts=texts, distinct=len(commonest))
 
 
-def doubtful_tokens(levels: Sequence[str]) -> tuple[str, ...]:
+def _doubtful_tokens(levels: Sequence[str]) -> tuple[str, ...]:
     """NA among codes such as EU may be North America, and - beside + may be a sign."""
     codes = all(level.isupper() and level.isalpha() and len(level) <= 5 for level in levels)
-    return ("NA",) * (codes and 2 in map(len, levels)) + ("-",) * ("+" in levels)
-
-
-def _usual_decimal(table: Table) -> str | None:
-    """The mark to assume of a column that shows none. Semicolons are no guide either way."""
-    return table.options.decimal or table.decimal or (None if table.separator == ";" else ".")
-
-
-def _number(cells: pl.Series, table: Table, known: Meaning | None) -> Meaning:
-    units = cells.str.extract(spelling.UNIT, 0).drop_nulls()
-    unit = units[0] if len(units) else "h:mm" if cells.str.contains(":").any() else ""
-    if (
-        known
-        and known.unit == "%"
-        and not unit
-        and cells.str.contains(r"^-?0?[.,][0-9]*[1-9]|^[01]$").all()
-    ):
-        fractions = cells.str.contains("[.,]").arg_true()
-        for row in fractions[:1]:
-            raise BadCellError(
-                row, f"{quote(cells[row])} has no % sign, but the model's values had. Add one."
-            )
-    return Meaning("number", unit, _decimal(cells, unit, table, known), separator=table.separator)
-
-
-def _decimal(cells: pl.Series, unit: str, table: Table, known: Meaning | None) -> str | None:
-    """The column's own evidence comes first, then the table's, the model's and the separator's."""
-    if table.options.decimal:
-        return table.options.decimal
-    shown, marked = cell_readers.decimals_shown(cells), cells.str.contains(spelling.MARKED)
-    if any(shown.values()):
-        return max(shown, key=shown.__getitem__)
-    if table.decimal or not marked.any():
-        return _usual_decimal(table)
-    row = marked.arg_true()[0]
-    # Whole numbers beside 1.234 suggest a thousands mark, unless commas separate bare numbers.
-    mixed = not marked.all() and table.separator and (table.separator != "," or unit)
-    pointed = table.separator != ";" and (
-        not mixed if "." in cells[row] else table.separator == ","
-    )
-    learnt = known.decimal if known else None
-    alike = known and table.separator and table.separator in (known.separator, SINGLE_COLUMN)
-    if learnt and (alike or not (pointed or (table.separator == ";" and learnt == "."))):
-        return learnt
-    if pointed and learnt != ",":
-        return "."
-    raise BadCellError(row, cell_readers.ambiguity(cells[row]))
-
-
-def _date(cells: pl.Series, table: Table, known: Meaning | None) -> Meaning:
-    order = table.options.dates
-    for row in cells.str.contains(spelling.UNSURE_CENTURY).arg_true()[:1]:
-        raise BadCellError(
-            row, f"{quote(cells[row])} could be in either century. Write the year in full."
-        )
-    if order or not cells.str.contains(f"^(?:{spelling.YEAR_LAST})").any():
-        return Meaning("date", dates=order or (known.dates if known else None))
-    dmy, mdy = read_dates(cells, "dmy"), read_dates(cells, "mdy")
-    if dmy.null_count() != mdy.null_count():
-        return Meaning("date", dates="dmy" if dmy.null_count() < mdy.null_count() else "mdy")
-    if known and known.dates:
-        return known
-    if len(differing := (dmy != mdy).arg_true()):
-        raise BadCellError(
-            differing[0],
-            f"{quote(cells[differing[0]])} could have the day or the month first. "
-            "Say which with --dates dmy or --dates mdy.",
-        )
-    return Meaning("date")
+    doubts = {"NA": codes and 2 in map(len, levels), "-": "+" in levels}
+    return tuple(token for token, doubtful in doubts.items() if doubtful)

@@ -15,6 +15,7 @@ GAPS_IN_NUMBERS = frozenset(
     | {"none", "nat", "missing", "n.a.", "n.a", "-nan", "--", "..", "\u2013", "\u2014", "\u2212"}
 )
 ANY_ERROR = r"^#[A-ZÄÖÜ/0¡¿]{3,}[!?]$"  # in any language of the spreadsheet
+STARS = r"^\*+$"  # a gap among numbers, but a rating among text
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
 # Typographic minus signs, unusual spaces and apostrophes, and full-width digits.
@@ -30,7 +31,7 @@ _PLAIN = str.maketrans(LOOKALIKES)
 
 CURRENCY = (
     r"(?:(?:US|CA|AU|NZ|HK|[RACS])?\$|[€£¥₹₩₽₺₪₫₱฿¢]|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN"
-    r"|INR|kr\.?|zł|Kč)"
+    r"|INR|CNY|Rs\.?|kr\.?|zł|Kč)"
 )
 UNIT = rf"(?:{CURRENCY}|%)"
 ACCOUNTING_ZERO = rf"^(?:{CURRENCY} *-|- *{CURRENCY})$"
@@ -57,6 +58,7 @@ CLOCK = (
     r"([0-9]+):([0-5][0-9](?:\.[0-9]+)?)(?::([0-5][0-9](?:[.,][0-9]+)?))?(?: ?([AaPp])\.?[Mm]\.?)?"
 )
 DURATION = rf"^(-)?(?:([0-9]+) days?,? )?{CLOCK}$"
+THREE_PARTS = ":.*:|day"
 
 MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\\.?"
 _YEAR = "(?:[0-9]{4}|[0-9]{2})"
@@ -79,6 +81,13 @@ UNSURE_CENTURY = r"^[^ ]*[A-Za-z0-9][-/.][4-6][0-9](?: |$)"  # 1/2/55 may be a b
 
 PLAIN_NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$|-?[Ii]nf$")
 ANY_NUMBER = number(f"(?:{digits('.')}|{digits(',')})")
+# A unit that is spelled out: cc, km/h, °C, m2, sq. ft., years old, l/100km.
+WORD = (
+    r"(?:(?i:sq|cu|fl)\.? )?(?:(?:[ck]?m|ft|m/s)\^?[23]|[A-Za-z°µμΩ℃℉][A-Za-zµμΩ°²³·/.]*"
+    r"(?:100 ?km)?(?: [a-z]+\.?)?)"
+)
+WORD_AT_END = rf"[0-9.] ?({WORD})$"
+WORDED = rf"^[+-]?(?:{digits('.')}|{digits(',')}) ?{WORD}$"
 _LOOSE_VALUE = re.compile(
     rf"[-+( ]*(?:{UNIT} *)?[-+(]?[.,]?[0-9](?:[0-9.,':]| [0-9]{{3}}\b)*(?:[eE][+-]?[0-9]+)?"
     rf"(?: *{UNIT})?[-)]?$"
