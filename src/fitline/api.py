@@ -12,7 +12,7 @@ from fitline.model import GroupedModel, Model, wrap
 from fitline.residuals.examine import Wanted
 from fitline.solvers.exact import Exact
 from fitline.solvers.solution import Solver
-from fitline.sources.arrays import ArraySource, columns_of, default_names
+from fitline.sources.arrays import ArraySource, aligned, columns_of, default_names, names_of
 from fitline.sources.options import ReadOptions
 
 
@@ -65,7 +65,7 @@ def fit_arrays(
     {'(Intercept)': 1.0, 'x1': 2.0, 'x2': 3.0}
     """
     plan = Plan(solver or Exact(), Wanted(se), level, cv, seed)
-    names = getattr(X, "columns", None) if names is None else names
+    names = names_of(X) if names is None else names
     return Model(fitting.fit(bind_arrays(X, {"y": y}, weights, names, intercept), plan)[0])
 
 
@@ -86,7 +86,9 @@ def bind_arrays(
     others = tuple(vectors)
     weighted = None if weights is None else others[-1]
     recipe = plain_recipe(tuple(predictors), others[: len(responses)], bool(intercept), weighted)
-    return Binding(recipe, ArraySource.of(dict(zip(predictors, columns, strict=True)), vectors))
+    return Binding(
+        recipe, ArraySource.of(dict(zip(predictors, columns, strict=True)), aligned(x, vectors))
+    )
 
 
 def fit_groups(

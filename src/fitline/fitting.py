@@ -135,8 +135,12 @@ def gather(binding: Binding, folds: int = 0, seed: int = 0, client: Any = None) 
         functools.partial(recipe.apply, task), binding.source, recipe.meanings, client, reach
     )
     found, notes = outcome.result, binding.notes + outcome.remarks.notes
+    summary = found.total() if isinstance(found, Folds) else found
+    ranges = {name: [summary.low[k], summary.high[k]] for name, k in recipe.range_index.items()}
+    outcome.remarks.confirm(binding.source, recipe.meanings, ranges)
+    recipe = replace(recipe, meanings=outcome.remarks.settled(recipe.meanings))
     if isinstance(found, Folds):
-        return Evidence(recipe, found.total(), found.final(), notes, seed)
+        return Evidence(recipe, summary, found.final(), notes, seed)
     return Evidence(recipe, found, notes=notes)
 
 

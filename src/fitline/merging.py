@@ -16,6 +16,7 @@ from fitline.solvers.sgd import SGD
 from fitline.solvers.solution import Solver
 from fitline.sources.batch import fold_name
 from fitline.sources.remarks import MOST_NOTES
+from fitline.sources.units import join_meanings
 
 STALE = (
     "Robust errors and diagnostics need all the rows, so they were dropped: the errors are "
@@ -52,15 +53,16 @@ def require_alike(first: Recipe, other: Recipe, in_order: bool = False) -> None:
         raise differ("the formula", first.formula.text, other.formula.text)
     if fold_name(first.weights or "") != fold_name(other.weights or ""):
         raise differ("the column of weights", first.weights or "none", other.weights or "none")
+    joined_recipe(first, other)
+
+
+def joined_recipe(first: Recipe, other: Recipe) -> Recipe:
+    """The first recipe, with what the other's rows showed of the same columns."""
+    meanings, places = dict(first.meanings), ("one model", "another")
     columns = (sorted(recipe.formula.columns, key=fold_name) for recipe in (first, other))
     for name, twin in zip(*columns, strict=True):
-        one, two = first.meanings[name], other.meanings[twin]
-        if one.kind != two.kind:
-            raise differ(f"the kind of column {quote(name)}", one.kind, two.kind)
-        if one.unit != two.unit and ((one.unit and two.unit) or "%" in (one.unit, two.unit)):
-            raise differ(
-                f"the unit of column {quote(name)}", one.unit or "none", two.unit or "none"
-            )
+        meanings[name] = join_meanings(name, meanings[name], other.meanings[twin], places)
+    return replace(first, meanings=meanings)
 
 
 def common_solver(solvers: Sequence[Solver]) -> tuple[Solver, tuple[str, ...]]:
@@ -102,7 +104,9 @@ def _aligned(evidence: Evidence, recipe: Recipe) -> Evidence:
     summary, *folds = (
         each.select(numbers, ranges, slots) for each in (evidence.summary, *evidence.folds)
     )
-    return replace(evidence, recipe=recipe, summary=summary, folds=folds)
+    return replace(
+        evidence, recipe=joined_recipe(recipe, evidence.recipe), summary=summary, folds=folds
+    )
 
 
 def _places(wanted: list[str], given: list[str]) -> list[int]:
@@ -119,7 +123,8 @@ def join(parts: Sequence[Evidence]) -> Evidence:
         functools.reduce(operator.add, same) for same in zip(*(p.folds for p in parts), strict=True)
     ]
     notes = joined_notes(*(part.notes for part in parts))
-    return Evidence(without_keys(parts[0].recipe), summary, folds, notes, parts[0].seed)
+    recipe = functools.reduce(joined_recipe, (part.recipe for part in parts))
+    return Evidence(without_keys(recipe), summary, folds, notes, parts[0].seed)
 
 
 def merge_groups(fits: Sequence[GroupFit]) -> GroupFit:

@@ -14,7 +14,7 @@ from fitline.design.recipe import Recipe
 from fitline.formula import tree
 from fitline.formula.terms import Formula
 from fitline.formula.tree import Node
-from fitline.sources.arrays import ArraySource, as_matrix
+from fitline.sources.arrays import ArraySource, aligned, as_matrix, names_of
 from fitline.sources.batch import BOOLEAN_LEVELS, Meaning, Source
 from fitline.sources.options import ReadOptions
 
@@ -164,6 +164,8 @@ def plain_recipe(
 
 
 def is_array(data: Any) -> bool:
+    if isinstance(data, tuple) and len(data) > 1 and getattr(data[1], "ndim", None) == 1:
+        return True  # (X, y), where X may be a table
     if isinstance(data, list | tuple):
         return bool(data) and isinstance(
             data[0], int | float | list | tuple | np.ndarray | np.number
@@ -173,7 +175,10 @@ def is_array(data: Any) -> bool:
 
 def predictor_matrix(recipe: Recipe, values: Any) -> Any:
     """An array with a column for each predictor, in the formula's order."""
-    names, matrix = recipe.formula.predictors, as_matrix(np.atleast_1d(values), "X")
+    names, given = recipe.formula.predictors, names_of(values)
+    matrix = as_matrix(np.atleast_1d(values) if given is None else values, "X")
+    if given and set(names) <= set(given):
+        return matrix[:, [given.index(name) for name in names]]
     if np.ndim(values) == 1 and len(matrix) == len(names):
         matrix = matrix.T  # one row, not one column
     if matrix.shape[1] != len(names):
@@ -201,4 +206,4 @@ def reopen(recipe: Recipe, data: Any, names: Sequence[str], reading: dict[str, A
     columns = dict(
         zip(recipe.formula.predictors, predictor_matrix(recipe, given[0]).T, strict=True)
     )
-    return ArraySource.of(columns, dict(zip(others, given[1:], strict=True)))
+    return ArraySource.of(columns, aligned(given[0], dict(zip(others, given[1:], strict=True))))

@@ -31,7 +31,7 @@ from fitline.summary.block import (
 )
 from fitline.summary.double import Double
 from fitline.summary.levels import require_room
-from fitline.summary.moments import FLOAT32_ROUNDING, FLOAT64_ROUNDING
+from fitline.summary.moments import FLOAT16_ROUNDING, FLOAT32_ROUNDING, FLOAT64_ROUNDING
 
 Product = tuple[Node, ...]  # numeric expressions, multiplied together
 T = TypeVar("T")
@@ -151,7 +151,7 @@ class Recipe:
         if self.is_plain and self.meanings.keys() == set(names):
             numbers = [batch.columns[name] for name in names[: len(self.products)]]
             weights = batch.columns[self.weights] if self.weights else None
-            rounding = np.array([_rounding(column) for column in numbers])
+            rounding = np.array([_rounding(batch, name) for name in names[: len(numbers)]])
             try:
                 return task(
                     Block(numbers, rounding, weights=weights, large=batch.large, unscreened=names)
@@ -182,7 +182,7 @@ class Recipe:
                 numbers.append(value.hi)
                 if value.lo.any():
                     lows[k] = value.lo
-            given = max(_rounding(rows.columns.get(name)) for name in inputs)
+            given = max(_rounding(batch, name) for name in inputs)
             rounding.append(0.0 if k in self._polynomial else given)
         block = Block(
             numbers,
@@ -254,7 +254,10 @@ def _base(node: Node) -> str | None:
     return _base(node.children[0]) if whole or (node.kind, node.text) == ("call", "I") else None
 
 
-def _rounding(column: Floats | None) -> float:
+def _rounding(batch: Batch, name: str) -> float:
+    if name in batch.halves:
+        return FLOAT16_ROUNDING
+    column = batch.columns.get(name)
     return (
         FLOAT32_ROUNDING if column is not None and column.dtype == np.float32 else FLOAT64_ROUNDING
     )

@@ -154,7 +154,7 @@ def open_table(
     if _is_delayed(item):
         item = item.compute()
     if not isinstance(item, Path):
-        return memory.open_frame(item, label, options)
+        return memory.open_frame(item, label, options, hints)
     path = item.absolute()
     with reading(label), path.open("rb") as file:
         magic = file.read(8)

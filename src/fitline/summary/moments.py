@@ -17,6 +17,7 @@ from fitline.summary.summary import Summary
 # Spreadsheets save 15 digits, so a number from a file may be this far from the true one.
 FLOAT64_ROUNDING = 4e-15
 FLOAT32_ROUNDING = 1.2e-7
+FLOAT16_ROUNDING = 9.8e-4
 
 
 @dataclass(frozen=True)
