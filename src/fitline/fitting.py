@@ -137,8 +137,8 @@ def gather(binding: Binding, folds: int = 0, seed: int = 0, client: Any = None) 
     found, notes = outcome.result, binding.notes + outcome.remarks.notes
     summary = found.total() if isinstance(found, Folds) else found
     ranges = {name: [summary.low[k], summary.high[k]] for name, k in recipe.range_index.items()}
-    outcome.remarks.confirm(binding.source, recipe.meanings, ranges)
-    recipe = replace(recipe, meanings=outcome.remarks.settled(recipe.meanings))
+    remarks = outcome.remarks.completed(binding.source, recipe.meanings, ranges)
+    recipe = replace(recipe, meanings=remarks.settled(recipe.meanings))
     if isinstance(found, Folds):
         return Evidence(recipe, summary, found.final(), notes, seed)
     return Evidence(recipe, found, notes=notes)

@@ -80,14 +80,17 @@ def test_a_large_frame_is_scanned_if_its_range_calls_for_it(monkeypatch):
     with pytest.raises(FitlineError, match=r"index 40001.*-999 occurs 2 times"):
         fitline.fit(table(values))
     assert fitline.fit_arrays(values, values % 7).to_dict()["n"] == 50_000
+    values[[40_001, 40_002]] = 900, 2000
+    assert len(fitline.fit(table(values)).predict({"x": [1, 2, 999, 999]})) == 4
 
 
 def test_later_rows_are_judged_with_the_fitted_ones(tmp_path):
     fitline.fit(table([0, 500, 2000])).save(tmp_path / "m.json")
     model = fitline.load(tmp_path / "m.json")
     assert len(model.predict({"x": [1, 2, 3, 999, 999]})) == 5
+    assert len(model.predict({"x": [-9999, -9999]})) == 2
     with pytest.raises(FitlineError, match="-9999"):
-        model.update(table([-9999, -9999]))
+        model.update(table([-9999, 5, -9999, 7]))
 
 
 def test_the_option_matches_any_spelling(write):

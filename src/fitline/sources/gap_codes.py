@@ -19,7 +19,7 @@ CONVENTIONAL = re.compile(
 )
 ROUND = re.compile(r"-[1-9]0{2,}")  # these are measurements more often, so need more evidence
 MOST_CODES = 6  # that are set aside in one batch
-MANY_ROWS = 30
+FEW_ROWS, MANY_ROWS = 10, 30
 
 
 def spell(value: float) -> str:
@@ -74,7 +74,8 @@ class Extremes:
             count, place = self.codes[code]
             if not _is_far(code, low, high, self.rows):
                 low, high = min(low, code), max(high, code)
-            elif count > 1:
+            # A few rows to predict may all have the same value, however far out.
+            elif count > (1 if self.low < self.high else FEW_ROWS):
                 raise FitlineError(
                     f"{place.place(0, name)}: {spell(code)} occurs {count:,} times, far from the "
                     f"other values ({low:g} to {high:g}), so it may be a code for a gap. If it is, "

@@ -48,21 +48,25 @@ class Remarks:
             settled[name] = replace(settled[name], span=span)
         return settled
 
-    def confirm(
+    def completed(
         self, source: Source, meanings: Mapping[str, Meaning], ranges: Mapping[str, list[float]]
-    ) -> None:
-        """Scan in full each sampled column whose exact range, as the fit found, ends in a code."""
-        wanted = {
-            name: meanings[name]
-            for name in self.sampled
-            if any(is_code(float(end)) for end in ranges.get(name, ()))
-        }
-        if wanted and source.rereadable:
-            batches = (
-                batch for part in source.partitions(wanted, Reach.THREADS) for batch in part()
-            )
-            scans = (Remarks.of(replace(batch, large=False)) for batch in batches)
-            sum(scans, Remarks()).settled(wanted)
+    ) -> Remarks:
+        """With the exact `ranges` that a fit found for the columns that were only sampled.
+
+        A column whose range ends in a code is read again, and scanned in full.
+        """
+        extremes, suspects = dict(self.extremes), {}
+        for name in self.sampled.intersection(ranges):
+            low, high = map(float, ranges[name])
+            if not (is_code(low) or is_code(high)):
+                extremes[name] += Extremes(low, high)
+            elif source.rereadable:
+                suspects[name] = meanings[name]
+        if suspects:
+            partitions = source.partitions(suspects, Reach.THREADS)
+            batches = (replace(batch, large=False) for each in partitions for batch in each())
+            extremes |= sum(map(Remarks.of, batches), Remarks()).extremes
+        return replace(self, extremes=extremes)
 
 
 def _scan(batch: Batch, name: str) -> Extremes:

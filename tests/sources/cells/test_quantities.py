@@ -95,6 +95,7 @@ def test_many_levels_that_differ_only_in_digits_are_refused(write, cells):
         ["4WD", "2WD"],
         ["3 Series", "5 Series", "7 Series"],
         ["1A", "2B", "1B", "12A"],
+        ["1980s", "1990s", "2000s"],
         ["3G", "4G", "5G"],
         ["1 - Poor", "2 - Fair", "3 - Good"],
         ["1 low", "2 mid", "3 high"],

@@ -14,7 +14,7 @@ _NUMBER = r"[0-9][0-9.,]*"
 _START = rf"^[<>≤≥~]?=? ?[-+]?(?:{spelling.CURRENCY} ?)?[.,]?"
 LEADING_DIGIT = rf"{_START}[0-9]|^{spelling.MONTH} [0-9]"
 ORDINAL = r"^[0-9]+(?i:st|nd|rd|th)\b[^0-9]*$"
-NAME = r"^[0-9](?:[A-Z]|WD)$|^[0-9]+[ -]?(?i:series)$"  # 3D, 4WD, 5 Series
+NAME = r"^[0-9](?:[A-Z]|WD)$|^[0-9]+[ -]?(?i:series)$|^[12][0-9]{2}0s$"  # 4WD, 3 Series, 1990s
 SCALED = rf"{_START}{_NUMBER}[kKMBT]$"  # thousands or kelvins? A unit stands apart: 300 K
 AMOUNTS = rf"{_START}(?:{_NUMBER} ?[A-Za-z°µ/'\"]+\.? ?)+$|{_START}{_NUMBER}$"  # 5 kg, 1h 30m
 BAND = rf"^[^0-9]*({_NUMBER})[A-Za-z%]? ?(?:-|to) ?[^0-9]?({_NUMBER})[^0-9]*$"
