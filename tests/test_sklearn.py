@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from truth import exact_fit, sample
+from truth import assert_same_fit, exact_fit, sample
 
 import fitline
 from fitline.sklearn import LinearRegression
@@ -174,3 +174,18 @@ def test_the_rank_is_of_the_last_fit():
     assert estimator.fit(*sample(12)).rank_ == 3
     assert not hasattr(estimator.fit(*sample(12, n=5, p=1200)), "rank_")
     assert estimator.fit(*sample(12, n=3, p=5)).rank_ == 2
+
+
+def test_pandas_rows_in_two_orders_are_not_paired():
+    X, y = map(pd.DataFrame, sample(13))
+    with pytest.raises(ValueError, match="index in different orders"):
+        LinearRegression().fit(X, y[0].sort_values())
+    unrelated = y[0].set_axis(range(100, 160))
+    assert_allclose(LinearRegression().fit(X, unrelated).coef_, shortest(*sample(13)))
+
+
+def test_a_later_chunk_may_bring_weights():
+    X, y = sample(14)
+    w = np.where(np.arange(60) < 30, 1, 3)
+    estimator = LinearRegression().partial_fit(X[:30], y[:30]).partial_fit(X[30:], y[30:], w[30:])
+    assert_same_fit(estimator.model_, fitline.fit_arrays(X, y, weights=w))

@@ -84,7 +84,6 @@ def fit_arrays(
     >>> fit_arrays([[0, 0], [1, 0], [0, 1]], [1, 3, 4]).coefficients
     {'(Intercept)': 1.0, 'x1': 2.0, 'x2': 3.0}
     """
-    names = getattr(X, "columns", None) if names is None else names
     binding = bind_arrays(X, {"y": y}, names, intercept, weights, cluster)
     spec = Spec.of(
         weights=binding.recipe.weights,

@@ -20,7 +20,8 @@ from fitline.questions import prediction, scoring
 from fitline.questions.diagnostics.diagnosis import diagnose
 from fitline.questions.diagnostics.examine import ResidualPass, ResidualSums, row_table
 from fitline.questions.prediction import Interval, Request
-from fitline.sources.batch import Source, level_name
+from fitline.sources.batch import Source
+from fitline.sources.levels import level_name
 
 if TYPE_CHECKING:
     import polars as pl
@@ -187,9 +188,7 @@ class GroupedModel(BaseModel[GroupedFit], Mapping[groups.Key, Model]):
         return groups.tidy_table(self._fit)
 
     def __getitem__(self, key: object) -> Model:
-        name = key if isinstance(key, str) else level_name(key)
-        if isinstance(key, bool | np.bool_):
-            name = str(key).upper()
+        name = key if isinstance(key, str) and key in self._fit.index else level_name(key)
         return Model(self._fit.member(self._fit.index[name]))
 
     def __iter__(self) -> Iterator[groups.Key]:

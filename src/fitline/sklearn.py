@@ -134,6 +134,7 @@ class LinearRegression(linear_model.LinearRegression):
         self, X: Any, y: Any, weights: Any, earlier: Fit | MultipleFit | None, partial: bool
     ) -> Self:
         spec = self._spec()
+        _require_paired(X, y, weights)
         X, y = self._validated(_unmasked(X), _unmasked(y), reset=earlier is None)
         if earlier is not None and weights is not None and not np.any(weights):
             return self
@@ -207,6 +208,18 @@ class LinearRegression(linear_model.LinearRegression):
                 if solution.descent and not solution.descent.converged:
                     warnings.warn(solution.notes[0], ConvergenceWarning, stacklevel=4)
         return result
+
+
+def _require_paired(*arguments: Any) -> None:
+    """scikit-learn pairs rows by position, which is in doubt if pandas has them in two orders."""
+    indexes = [each.index for each in arguments if hasattr(each, "iloc")]
+    for index in indexes[1:]:
+        first = indexes[0]
+        if len(index) == len(first) and not index.equals(first) and index.isin(first).all():
+            raise FitlineError(
+                "X, y and the weights have the same pandas index in different orders. Reindex "
+                "them alike or, to pair them by position, give NumPy arrays (.to_numpy())."
+            )
 
 
 def _unmasked(values: Any) -> Any:

@@ -9,11 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from fitline.prediction import Request
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fitline
 from fitline import FitlineError
+from fitline.questions.prediction import Request, predict
+from fitline.sources.options import ReadOptions
+from fitline.sources.source import TableSource
 
 TABLE = {"x": np.arange(50.0), "y": np.arange(50.0) % 7}
 posix = pytest.mark.skipif(os.name != "posix", reason="needs forks and signals")
@@ -61,7 +63,9 @@ def test_a_pass_that_fails_or_is_left_lifts_its_limit():
         fitline.fit([TABLE] * 5 + [{"x": ["a"], "y": [1]}], "y ~ x")
     assert blas_threads() == {3}
 
-    unfinished = fitline.fit(TABLE).stream([TABLE] * 2, Request(), {})
+    unfinished = predict(
+        fitline.fit(TABLE)._fit, TableSource([TABLE] * 2, ReadOptions()), Request()
+    )
     next(unfinished), next(unfinished)
     assert blas_threads() == {3}
 

@@ -251,7 +251,7 @@ def test_years_as_names_and_as_data(write):
     ],
 )
 def test_a_first_row_that_could_be_names(write, text):
-    with pytest.raises(FitlineError, match="--header or --no-header"):
+    with pytest.raises(FitlineError, match="header=True or header=False"):
         fitline.fit(write(text))
 
 
@@ -297,7 +297,7 @@ def test_notes_under_a_rule(write, rule):
 def test_a_second_table(save, names, size, later):
     first, second = rows_of(size), rows_of(later, 1)
     rows = [HEADER, *first, [], ["Annual figures"], names, *second]
-    with pytest.raises(FitlineError, match="--rows"):
+    with pytest.raises(FitlineError, match="rows="):
         fitline.fit(save(rows), "y ~ x")
     rows += [[], ["who", "z"], ["a", 1]]
     assert_fits(save(rows), first, rows=size)
@@ -308,7 +308,7 @@ def test_a_second_table(save, names, size, later):
 def test_a_small_first_table_is_not_taken_for_titles(write):
     wide = [[k, *row, k * k] for k, row in enumerate(rows_of(40))]
     path = write(as_csv([HEADER, *rows_of(4), [], list("abcde"), *wide]))
-    with pytest.raises(FitlineError, match="--rows"):
+    with pytest.raises(FitlineError, match="rows="):
         fitline.fit(path)
     assert fitline.fit(path, rows=4).to_dict()["formula"] == "y ~ x"
 
@@ -322,7 +322,7 @@ def test_only_rows_of_data_are_counted(write):
 
 
 def test_rows_has_no_effect_on_a_frame():
-    with pytest.raises(FitlineError, match="--rows has no effect"):
+    with pytest.raises(FitlineError, match="rows= has no effect"):
         fitline.fit({"x": [1, 2, 3], "y": [1, 2, 4]}, rows=2)
 
 

@@ -88,7 +88,7 @@ CAUSES = {
     "PDF": b"%PDF-1.7\n1 0 obj\n",
     "Feather": pl.DataFrame({"x": [1]}).write_ipc(None).getvalue(),
     "not a text table": b"\x89HDF\r\n" + bytes(range(128)) + b"\1\0\0\0\0\0\0\0" * 100,
-    "not utf-16 text.*--encoding": TABLE.decode().encode("utf-16") + b"\0\xd8a\0",
+    "not utf-16 text.*encoding=": TABLE.decode().encode("utf-16") + b"\0\xd8a\0",
 }
 
 

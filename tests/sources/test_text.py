@@ -109,9 +109,9 @@ def test_cells(write, cells, values):
 @pytest.mark.parametrize(
     ("cells", "words", "option", "values"),
     [
-        (["01/02/1970", "03/04/1970"], "line 2, column 'x'.*--dates", {"dates": "mdy"}, [1, 62]),
-        (["7", "1,234"], "line 3, column 'x'.*--decimal", {"decimal": ","}, [7, 1.234]),
-        (["1", "2", "x?"], "line 4, column 'x'.*--missing", {"missing": ["x?"]}, [1, 2, np.nan]),
+        (["01/02/1970", "03/04/1970"], "line 2, column 'x'.*dates=", {"dates": "mdy"}, [1, 62]),
+        (["7", "1,234"], "line 3, column 'x'.*decimal=", {"decimal": ","}, [7, 1.234]),
+        (["1", "2", "x?"], "line 4, column 'x'.*missing=", {"missing": ["x?"]}, [1, 2, np.nan]),
     ],
 )
 def test_doubt_names_the_option_that_settles_it(write, cells, words, option, values):
@@ -129,9 +129,9 @@ def test_doubt_names_the_option_that_settles_it(write, cells, words, option, val
         ("x,y\n2024-01-31,1\n2024-02-31,2\n", "line 3.*not a date"),
         ("x,y\n1,2\n3\n4,5,6\n7,8\n", "line 3: there is 1 cell"),
         ('x,y,t\n1,2,"a\n3,4,"b"\n5,6,c\n', "line 2: a quote"),
-        ("2019,2020\n1.5,2.5\n2.5,7.5\n", "--header or --no-header"),
-        ("x\ty\n1\t1.234\n2\t987\n", "line 2.*--decimal"),
-        ("x,y\n1,1.200 €\n2,950 €\n", "line 2.*--decimal"),
+        ("2019,2020\n1.5,2.5\n2.5,7.5\n", "header=True or header=False"),
+        ("x\ty\n1\t1.234\n2\t987\n", "line 2.*decimal="),
+        ("x,y\n1,1.200 €\n2,950 €\n", "line 2.*decimal="),
         ("x,y\n15/01/65,1\n15/01/75,2\n", "line 2.*century"),
         ("x,y\n1,3,5\n2,5,5\n3,7,4\n", "line 2: there are 3 cells"),
         ("k,x,y\na,1,2\nb,2,5\nSubtotal,3,7\nc,4,4\n", "Remove the subtotals"),
@@ -232,10 +232,10 @@ def test_where_blocks_are_cut_changes_nothing(write, small_blocks, texts, size, 
 @pytest.mark.parametrize(
     ("fitted", "later", "words"),
     [
-        ("x,y\n1000,1\n2000,2\n", "x;y\n1.500;1\n", "--decimal"),
-        ("x,y\n1.5,1\n2.5,2\n", "x;y\n1,125;1\n", "--decimal"),
-        ("x;y\n1,5;1\n2,5;2\n", 'x,y\n"1,125",1\n', "--decimal"),
-        ("x;y\n1,5;1\n2,5;2\n", "x,y\n1.125,1\n", "--decimal"),
+        ("x,y\n1000,1\n2000,2\n", "x;y\n1.500;1\n", "decimal="),
+        ("x,y\n1.5,1\n2.5,2\n", "x;y\n1,125;1\n", "decimal="),
+        ("x;y\n1,5;1\n2,5;2\n", 'x,y\n"1,125",1\n', "decimal="),
+        ("x;y\n1,5;1\n2,5;2\n", "x,y\n1.125,1\n", "decimal="),
         ("x,y\n10%,1\n20%,2\n", "x,y\n0.1,1\n", "no % sign"),
         ("x,y\n$1,1\n$2,2\n", "x,y\n€1,1\n", "is in '€'"),
         ("1,1,11\n2,1,21\n3,2,32\n", "1,1,5,11\n", "cannot be matched"),

@@ -7,14 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError, listing
-from fitline.design.binding import Binding
+from fitline.design.binding import LABEL, Binding
 from fitline.design.recipe import Recipe, Role
 from fitline.formula import tree
 from fitline.formula.terms import Formula
 from fitline.formula.tree import Node
-from fitline.sources.arrays import ArraySource, as_matrix, columns_of, default_names
-from fitline.sources.batch import Meaning, Source
+from fitline.sources.arrays import (
+    ArraySource,
+    aligned,
+    as_matrix,
+    columns_of,
+    default_names,
+    names_of,
+)
+from fitline.sources.batch import Meaning, Reach, Source
 from fitline.sources.options import ReadOptions
 
 
@@ -26,7 +34,7 @@ def bind_arrays(
     weights: Any = None,
     cluster: Any = None,
 ) -> Binding:
-    columns = columns_of(x)
+    columns, names = columns_of(x), names_of(x) if names is None else names
     predictors = default_names(len(columns)) if names is None else [str(name) for name in names]
     if len({*predictors}) != len(columns) or len(predictors) != len(columns):
         raise FitlineError(f"names= must hold {len(columns)} different names, one a column.")
@@ -36,15 +44,36 @@ def bind_arrays(
 
     vectors = {unused(name): vector for name, vector in responses.items()}
     outcomes, extras = tuple(vectors), []
-    for role, name, vector in (
+    for role, name, given in (
         (Role.WEIGHT, "weights", weights),
         (Role.CLUSTER, "cluster", cluster),
     ):
-        if vector is not None:
-            vectors[unused(name)] = vector
+        if given is not None:
+            vectors[unused(name)] = given
             extras.append((role, (unused(name),)))
     recipe = _plain_recipe(tuple(predictors), outcomes, bool(intercept), tuple(extras))
-    return Binding(recipe, ArraySource.of(dict(zip(predictors, columns, strict=True)), vectors))
+    return Binding(recipe, _source(recipe, x, columns, vectors))
+
+
+def _source(recipe: Recipe, x: Any, columns: Iterable[Any], vectors: dict[str, Any]) -> ArraySource:
+    vectors = aligned(x, vectors)
+    if (cluster := recipe.column(Role.CLUSTER)) in vectors:
+        vectors[cluster] = _codes(vectors[cluster], cluster)
+    return ArraySource.of(dict(zip(recipe.formula.predictors, columns, strict=True)), vectors)
+
+
+def _codes(labels: Any, name: str) -> Floats:
+    """A number for each label, and NaN for a gap."""
+    from fitline.sources.source import TableSource
+
+    partitions = TableSource({name: labels}, ReadOptions()).partitions({name: LABEL}, Reach.THREADS)
+    numbers: dict[str, int] = {}
+    codes = []
+    for batch in (batch for partition in partitions for batch in partition()):
+        found = batch.columns[name]
+        known = [numbers.setdefault(level, len(numbers)) for level in found.levels]
+        codes.append(np.array([*known, np.nan])[found.codes])
+    return np.concatenate(codes)
 
 
 @functools.lru_cache(maxsize=16)
@@ -63,6 +92,8 @@ def _plain_recipe(
 
 
 def is_array(data: Any) -> bool:
+    if isinstance(data, tuple) and len(data) > 1 and getattr(data[1], "ndim", None) == 1:
+        return True  # (X, y), where X may be a table
     if isinstance(data, list | tuple):
         return bool(data) and isinstance(
             data[0], int | float | list | tuple | np.ndarray | np.number
@@ -72,7 +103,10 @@ def is_array(data: Any) -> bool:
 
 def predictor_matrix(recipe: Recipe, values: Any) -> Any:
     """An array with a column for each predictor, in the formula's order."""
-    names, matrix = recipe.formula.predictors, as_matrix(np.atleast_1d(values), "X")
+    names, given = recipe.formula.predictors, names_of(values)
+    matrix = as_matrix(np.atleast_1d(values) if given is None else values, "X")
+    if given and set(names) <= set(given):
+        return matrix[:, [given.index(name) for name in names]]
     if np.ndim(values) == 1 and len(matrix) == len(names):
         matrix = matrix.T  # one row, not one column
     if matrix.shape[1] != len(names):
@@ -103,5 +137,5 @@ def reopen(
     given = data if others and isinstance(data, tuple) else (data,)
     if len(given) != 1 + len(others):
         raise FitlineError(f"Give a table, or a tuple of arrays: X, then {listing(others)}.")
-    columns = dict(zip(predictors, predictor_matrix(recipe, given[0]).T, strict=True))
-    return ArraySource.of(columns, dict(zip(others, given[1:], strict=True)))
+    vectors = dict(zip(others, given[1:], strict=True))
+    return _source(recipe, given[0], predictor_matrix(recipe, given[0]).T, vectors)

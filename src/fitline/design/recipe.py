@@ -13,17 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitline.base.arrays import Floats
-from fitline.base.errors import FitlineError, quote
 from fitline.design.evaluation import Evaluator, Product, Slot, inputs_of, name_of
 from fitline.design.rows import Rows
 from fitline.formula.functions import State
 from fitline.formula.terms import Formula, Term, Variable, label
 from fitline.formula.tree import Node
 from fitline.sources.batch import Batch, Meaning, fold_name
+from fitline.sources.units import join_meanings
 from fitline.summary.block import Block
 from fitline.summary.levels import require_room
-from fitline.summary.moments import FLOAT32_ROUNDING, FLOAT64_ROUNDING
+from fitline.summary.moments import FLOAT16_ROUNDING, FLOAT32_ROUNDING, FLOAT64_ROUNDING
 
 
 class Role(StrEnum):
@@ -100,13 +99,7 @@ class Recipe:
         meanings = {}
         for name, one in self.meanings.items():
             two = other.meanings.get(name) or theirs.get(fold_name(name), one)
-            if one.kind != two.kind:
-                raise mismatch(f"the kind of column {quote(name)}", one.kind, two.kind)
-            if one.unit != two.unit and ((one.unit and two.unit) or "%" in (one.unit, two.unit)):
-                raise mismatch(
-                    f"the unit of column {quote(name)}", one.unit or "none", two.unit or "none"
-                )
-            meanings[name] = replace(one, unit=one.unit or two.unit)
+            meanings[name] = join_meanings(name, one, two, ("one model", "another"))
         return self if meanings == self.meanings else replace(self, meanings=meanings)
 
     def is_factor(self, variable: Variable) -> bool:
@@ -183,7 +176,7 @@ class Recipe:
         if not self.is_plain or self.meanings.keys() != set(names):
             return None
         numbers = [batch.columns[name] for name in names[: len(self.products)]]
-        rounding = np.array([_rounding(column) for column in numbers])
+        rounding = np.array([_rounding(batch, name) for name in names[: len(numbers)]])
         weights = None if self.weights is None else batch.columns[self.weights]
         return Block(numbers, rounding, weights=weights, large=batch.large, names=tuple(names))
 
@@ -207,7 +200,7 @@ class Recipe:
                 numbers.append(value.hi)
                 if value.lo.any():
                     lows[k] = value.lo
-            given = max(_rounding(rows.columns.get(name)) for name in inputs)
+            given = max(_rounding(batch, name) for name in inputs)
             rounding.append(0.0 if k in self._polynomial else given)
         block = Block(
             numbers,
@@ -222,12 +215,6 @@ class Recipe:
         return block, rows
 
 
-def mismatch(what: str, one: object, two: object) -> FitlineError:
-    return FitlineError(
-        f"The models cannot be joined: {what} is {quote(one)} in one and {quote(two)} in another."
-    )
-
-
 def _base(node: Node) -> str | None:
     """The column of which an expression is a whole power, if it is one."""
     if node.kind == "name":
@@ -236,7 +223,8 @@ def _base(node: Node) -> str | None:
     return _base(node.children[0]) if whole or (node.kind, node.text) == ("call", "I") else None
 
 
-def _rounding(column: Floats | None) -> float:
-    return (
-        FLOAT32_ROUNDING if column is not None and column.dtype == np.float32 else FLOAT64_ROUNDING
-    )
+def _rounding(batch: Batch, name: str) -> float:
+    if name in batch.halves:
+        return FLOAT16_ROUNDING
+    single = name in batch.columns and batch.columns[name].dtype == np.float32
+    return FLOAT32_ROUNDING if single else FLOAT64_ROUNDING

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from fitline.base.errors import FitlineError, listing, quote
 from fitline.design.arrays import reopen
 from fitline.design.binding import Binding
-from fitline.design.recipe import Recipe, Role, mismatch
+from fitline.design.recipe import Recipe, Role
 from fitline.design.sample import Sample
 from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit
@@ -89,6 +89,12 @@ def _common_solver(solvers: Sequence[Solver]) -> tuple[Solver, list[str]]:
     return usable[0], notes
 
 
+def _mismatch(what: str, one: object, two: object) -> FitlineError:
+    return FitlineError(
+        f"The models cannot be joined: {what} is {quote(one)} in one and {quote(two)} in another."
+    )
+
+
 def _aligned(sample: Sample[Any], recipe: Recipe) -> Sample[Any]:
     """The same sample, with its columns in the order of a like recipe."""
     _require_alike(recipe, sample.recipe)
@@ -108,12 +114,12 @@ def _require_alike(first: Recipe, other: Recipe) -> None:
         return [fold_name(str(formula.response)), str(formula.intercept), *terms]
 
     if shape(first) != shape(other):
-        raise mismatch("the formula", first.formula.text, other.formula.text)
+        raise _mismatch("the formula", first.formula.text, other.formula.text)
     for role, noun in ((Role.WEIGHT, "weights"), (Role.GROUP, "groups")):
         one, two = (list(recipe.roles.get(role, ())) for recipe in (first, other))
         if list(map(fold_name, one)) != list(map(fold_name, two)):
-            raise mismatch(f"the column of {noun}", *(", ".join(c) or "none" for c in (one, two)))
-    first.joined(other)
+            raise _mismatch(f"the column of {noun}", *(", ".join(c) or "none" for c in (one, two)))
+    first.joined(other)  # refuses columns that mean different things
     learned = {fold_name(text): state for text, state in other.learned.items()}
     for text, state in first.learned.items():
         if learned[fold_name(text)] != state:

@@ -50,7 +50,8 @@ def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> Run:
         )
     sample = summarise(learn(binding, spec.client), spec.folds, spec.seed or 0, spec.client)
     if earlier is not None:
-        sample = earlier + sample
+        # The sum keeps the first recipe, which must be one with weights if either has them.
+        sample = earlier + sample if sample.recipe.weights is None else sample + earlier
     if spec.cv and 0 < sample.summary.n < spec.cv:
         raise FitlineError(f"--cv {spec.cv} needs as many rows, but there are {sample.summary.n}.")
     fit = solve(sample, spec.solver, spec.level, source)

@@ -47,17 +47,18 @@ def summarise(binding: Binding, folds: int, seed: int, client: Any) -> Sample[An
         task = partial(_hopefully, recipe, Summary.of)
         reach = Reach.THREADS_IN_PLACE if recipe.is_plain else reach
     outcome = loop.run(partial(_share, task), source, recipe.meanings, client, reach)
-    sums, remarks = outcome.result.sums, outcome.remarks
+    sums, tables = outcome.result.sums, outcome.result.tables.digests()
+    whole = sums.total if folds else sums
+    remarks = outcome.remarks
+    if remarks.sampled:
+        low, high = np.atleast_2d(whole.low, whole.high)
+        low, high = low.min(0, initial=np.inf), high.max(0, initial=-np.inf)
+        ranges = {name: [low[k], high[k]] for name, k in recipe.range_index.items()}
+        remarks = remarks.completed(source, recipe.meanings, ranges)
     if (meanings := remarks.settled(recipe.meanings)) != recipe.meanings:
         recipe = replace(recipe, meanings=meanings)
-    return Sample(
-        recipe,
-        sums.total if folds else sums,
-        binding.notes + remarks.notes,
-        sums.final() if folds else (),
-        seed,
-        outcome.result.tables.digests(),
-    )
+    notes = binding.notes + remarks.notes
+    return Sample(recipe, whole, notes, sums.final() if folds else (), seed, tables)
 
 
 def _share(task: Callable[[Batch], Any], batch: Batch) -> Share:

@@ -188,7 +188,7 @@ def open_table(
     if isinstance(item, pl.LazyFrame):
         return LazyTable(item, label, options)
     if not isinstance(item, Path):
-        return memory.open_frame(item, label, options)
+        return memory.open_frame(item, label, options, hints)
     path = item.absolute()
     with reading(label), path.open("rb") as file:
         magic = file.read(8)

@@ -9,6 +9,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from fitline.design.coding import sort_levels
+from fitline.sources.levels import level_name
 from fitline.storage import schema
 from fitline.storage.arrays import pack
 from fitline.storage.records import recipe_of
@@ -39,6 +41,7 @@ def from_format_1(document: Json) -> Json:
     summary = _groups(old["groups"]) if grouped else _summary(evidence)
     summary |= {"columns": bound.layout.numbers, "slots": bound.layout.slots}
     summary["ranges"]["names"] = bound.layout.ranges
+    _respell(summary)
     name = solver.pop("type")
     new = {
         "format": document["format"],
@@ -50,13 +53,12 @@ def from_format_1(document: Json) -> Json:
         "summary": summary,
         "notes": evidence["notes"],
     }
-    if grouped:
-        return new | {
-            "group_covariances": {k: _covariance(s) for k, s in old["sandwiches"].items()}
-        }
+    if not grouped:
+        estimate = old["solution"] | {"covariance": _covariance(sandwich) if sandwich else None}
+        return new | {"estimate": estimate, "diagnostics": old["diagnostics"]}
+    keys = dict(zip(old["groups"]["keys"], summary["groups"]["keys"], strict=True))
     return new | {
-        "estimate": _estimate(old["solution"], sandwich),
-        "diagnostics": old["diagnostics"],
+        "group_covariances": {keys[k]: _covariance(s) for k, s in old["sandwiches"].items()}
     }
 
 
@@ -88,11 +90,13 @@ def _values(array: Json) -> Any:
 
 
 def _column(name: str, meaning: Json, roles: dict[str, str | None]) -> Json:
-    same = ("kind", "unit", "decimal", "dates", "spellings", "separator")
+    same = ("kind", "unit", "decimal", "dates", "separator")
     return {key: meaning[key] for key in same} | {
         "name": name,
         "roles": [role for role, column in roles.items() if column == name],
-        "declared_levels": meaning["levels"],
+        "declared_levels": list(map(level_name, meaning["levels"])),
+        "spellings": list(map(level_name, meaning["spellings"])),
+        "numerals": "trimmed" if meaning["kind"] == "category" else "",
         "doubtful_gaps": meaning["doubtful"],
         "headless_width": meaning["among"],
     }
@@ -146,8 +150,27 @@ def _covariance(sandwich: Json) -> Json:
     return {key: sandwich[key] for key in ("meat", "df", "undefined")}
 
 
-def _estimate(solution: Json, sandwich: Json | None) -> Json:
-    return solution | {"covariance": _covariance(sandwich) if sandwich else None}
+def _respell(summary: Json) -> None:
+    """Give levels and groups the names that the reader now gives them, whatever their source."""
+    folds = [sums for _, sums in (summary.get("folds") or {"sums": []})["sums"]]
+    cells = [cell for sums in (summary["sums"], *folds) for cell in sums["cells"]]
+    factors: dict[tuple[int, int], set[str]] = {}
+    for cell in cells:
+        for k, level in enumerate(cell["levels"]):
+            factors.setdefault((cell["slot"], k), set()).add(level)
+    names = {factor: _new_names(list(levels)) for factor, levels in factors.items()}
+    for cell in cells:
+        cell["levels"] = [names[cell["slot"], k][level] for k, level in enumerate(cell["levels"])]
+    if groups := summary.get("groups"):
+        groups["keys"] = list(_new_names(groups["keys"]).values())
+
+
+def _new_names(levels: list[str]) -> dict[str, str]:
+    """The old ones, if the new would join or move levels, and so change the coefficients."""
+    names = {level: level_name(level) for level in levels}
+    if [names[level] for level in sort_levels(levels)] != sort_levels([*{*names.values()}]):
+        return {level: level for level in levels}
+    return names
 
 
 MIGRATIONS = {1: from_format_1}  # by the version that each starts from

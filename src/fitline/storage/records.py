@@ -31,7 +31,9 @@ MEANING = {
     "doubtful_gaps": "doubtful",
     "spellings": "spellings",
     "separator": "separator",
-    "headless_width": "among",
+    "headless_width": "headless_width",
+    "numerals": "numerals",
+    "span": "span",
 }
 
 

@@ -56,6 +56,8 @@ class Column(Record):
     spellings: tuple[str, ...] = ()
     separator: str | None = None
     headless_width: Count | None = None
+    numerals: Literal["", "verbatim", "trimmed"] = ""
+    span: tuple[float, ...] | None = None
 
 
 class Estimator(Record):
