@@ -473,3 +473,8 @@ def test_any_spelling_gives_the_clean_fit(
         lines = as_csv(rows, delimiter=separator, quoting=quoting).splitlines()
     text = ending.join([*above, *lines, *below])
     assert_same_fit(fitline.fit(write(pack(text.encode(encoding)))), fitline.fit(table), 1e-9)
+
+
+def test_stars_in_the_last_row_are_a_gap_and_not_a_footnote(write):
+    result = fitline.fit(write("x,y\n1,2\n2,4\n3,7\n***,9\n")).to_dict()
+    assert (result["n"], result["n_missing"]) == (3, 1)

@@ -11,7 +11,7 @@ from fitline.base.arrays import Floats
 from fitline.design.coding import Design
 from fitline.design.recipe import Recipe
 from fitline.sources.remarks import MOST_NOTES
-from fitline.summary.fingerprint import MOST_KEPT
+from fitline.summary.fingerprint import MOST_KEPT, Fingerprints
 from fitline.summary.folds import add_folds
 from fitline.summary.moments import Moments
 from fitline.summary.stack import Stack
@@ -29,7 +29,7 @@ class Sample(Generic[S]):
     notes: tuple[str, ...] = ()  # from the reading
     folds: Sequence[Summary] = ()
     seed: int = 0  # of the folds
-    tables: tuple[str, ...] = ()  # their fingerprints
+    tables: tuple[str, ...] | None = None  # their fingerprints; None if the rows were one table
 
     def __add__(self, other: Sample[Any]) -> Sample[S]:
         """All the rows of two samples that have the same columns, in the same order."""
@@ -39,8 +39,12 @@ class Sample(Generic[S]):
             tuple(dict.fromkeys(self.notes + other.notes))[: 2 * MOST_NOTES],
             add_folds(list(self.folds), list(other.folds)),
             self.seed,
-            tuple(dict.fromkeys(self.tables + other.tables))[-MOST_KEPT:],
+            tuple(dict.fromkeys(self.fingerprints + other.fingerprints))[-MOST_KEPT:],
         )
+
+    @cached_property
+    def fingerprints(self) -> tuple[str, ...]:
+        return Fingerprints.of("", self.summary).digests() if self.tables is None else self.tables
 
     @cached_property
     def design(self) -> Design:

@@ -34,7 +34,7 @@ def update(fit: F, data: Any, reading: Mapping[str, Any], client: Any, again: bo
     old, recipe = fit.sample, fit.recipe.without(Role.CLUSTER)
     binding = Binding(recipe, reopen(recipe, data, reading, client))
     new = summarise(binding, len(old.folds), old.seed, client)
-    if not again and not {*old.tables}.isdisjoint(new.tables):
+    if not again and not {*old.fingerprints}.isdisjoint(new.fingerprints):
         raise FitlineError(
             "The model already holds this data, or a file of it, so those rows would count twice. "
             "Give just the new files, or --again if that is meant."
@@ -52,7 +52,8 @@ def merge(fits: Sequence[F], *more: Sample[Any]) -> F:
     solver, notes = _common_solver([fit.solver for fit in fits])
     if any(map(_needed_rows, fits)):
         notes.append(STALE)
-    if sum(len({*one.tables}) for one in samples) > len({t for s in samples for t in s.tables}):
+    tables = [table for sample in samples for table in set(sample.fingerprints)]
+    if len(set(tables)) < len(tables):
         notes.append(REPEATED)
     if len({len(sample.folds) for sample in samples}) > 1:
         if solver.needs_folds:

@@ -29,10 +29,21 @@ class Share:
     """What some of the rows gave."""
 
     sums: Any  # a Summary, Folds or a Stack
-    tables: Fingerprints
+    tables: Fingerprints | str  # just the name, while the rows are all of one table
 
     def __add__(self, later: Share) -> Share:
-        return Share(self.sums + later.sums, self.tables + later.tables)
+        if isinstance(self.tables, str) and self.tables == later.tables:
+            return Share(self.sums + later.sums, self.tables)
+        return Share(self.sums + later.sums, self._fingerprints() + later._fingerprints())
+
+    @property
+    def whole(self) -> Any:
+        return self.sums.total if isinstance(self.sums, Folds) else self.sums
+
+    def _fingerprints(self) -> Fingerprints:
+        if isinstance(self.tables, str):
+            return Fingerprints.of(self.tables, self.whole)
+        return self.tables
 
 
 def summarise(binding: Binding, folds: int, seed: int, client: Any) -> Sample[Any]:
@@ -47,9 +58,7 @@ def summarise(binding: Binding, folds: int, seed: int, client: Any) -> Sample[An
         task = partial(_hopefully, recipe, Summary.of)
         reach = Reach.THREADS_IN_PLACE if recipe.is_plain else reach
     outcome = loop.run(partial(_share, task), source, recipe.meanings, client, reach)
-    sums, tables = outcome.result.sums, outcome.result.tables.digests()
-    whole = sums.total if folds else sums
-    remarks = outcome.remarks
+    share, whole, remarks = outcome.result, outcome.result.whole, outcome.remarks
     if remarks.sampled:
         low, high = np.atleast_2d(whole.low, whole.high)
         low, high = low.min(0, initial=np.inf), high.max(0, initial=-np.inf)
@@ -58,13 +67,12 @@ def summarise(binding: Binding, folds: int, seed: int, client: Any) -> Sample[An
     if (meanings := remarks.settled(recipe.meanings)) != recipe.meanings:
         recipe = replace(recipe, meanings=meanings)
     notes = binding.notes + remarks.notes
-    return Sample(recipe, whole, notes, sums.final() if folds else (), seed, tables)
+    tables = None if isinstance(share.tables, str) else share.tables.digests()
+    return Sample(recipe, whole, notes, share.sums.final() if folds else (), seed, tables)
 
 
 def _share(task: Callable[[Batch], Any], batch: Batch) -> Share:
-    sums = task(batch)
-    whole = sums.total if isinstance(sums, Folds) else sums
-    return Share(sums, Fingerprints.of(batch.locator.source, whole))
+    return Share(task(batch), batch.locator.source)
 
 
 def _hopefully(recipe: Recipe, multiply: Callable[[Block], S], batch: Batch) -> S:

@@ -59,7 +59,7 @@ def to_record(fit: Fit | GroupedFit) -> schema.Model:
         _estimator(fit.solver),
         summaries.to_record(sample),
         notes=sample.notes,
-        tables=sample.tables,
+        tables=sample.fingerprints,
         **results,
     )
 

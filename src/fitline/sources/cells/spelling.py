@@ -115,7 +115,7 @@ def is_value(cell: str) -> bool:
 
 
 def is_text(cell: str) -> bool:
-    return cell.lower() not in GAPS_IN_NUMBERS and not is_value(cell)
+    return cell.lower().strip("*") not in GAPS_IN_NUMBERS and not is_value(cell)
 
 
 def decimal_shown(cells: Iterable[str]) -> str | None:

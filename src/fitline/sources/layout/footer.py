@@ -20,7 +20,7 @@ SUMMARY = re.compile(
     r"|median|sd|std|stdev|min|max|count)\b"
 )
 CREDIT = re.compile(r"(?i)(source|note|quelle)s?\s*:")
-FOOTNOTE = re.compile(rf"{CREDIT.pattern}|#|```|\*|©|\(?\d+ rows?\b")
+FOOTNOTE = re.compile(rf"{CREDIT.pattern}|#|```|\*+[^*]|©|\(?\d+ rows?\b")
 MOST_COLUMNS = 30  # that are added up
 HUGE = 50  # times the largest of the rows in sight: the size of a sum of very many
 
