@@ -132,7 +132,7 @@ def sort_levels(levels: Sequence[str], declared: Sequence[str] = ()) -> list[str
     rank = {level: k for k, level in enumerate(declared)}
     others = [level for level in levels if level not in rank]
     if all(map(PLAIN_NUMBER.match, others)):
-        others.sort(key=lambda level: (float(level), level))
+        others = sorted(sorted(others), key=float)
     else:
         others.sort(
             key=lambda level: (unicodedata.normalize("NFD", level).casefold(), level.swapcase())

@@ -89,11 +89,14 @@ def as_dicts(fit: Fit) -> Iterator[FitResult]:
     if isinstance(summary, Stack):
         rows = (dict(zip(found, row, strict=True)) for row in zip(*found.values(), strict=True))
         members = [(k, summary.dropped_by_group[k], own) for k, own in enumerate(rows)]
+    estimate = fit.estimate
+    ordinary = ~estimate.aliased.any(-1) & (estimate.rss > 0) & (estimate.df_residual > 0)
     for group, dropped, own in members:
         n = summary.n if group == () else int(summary.n[group])
         counts = {"n": n, "n_missing": dropped.missing, "n_zero_weight": dropped.zero_weight}
         notes = [*fit.sample.notes, *dropped.notes(), *on_levels, *fit.solution.notes]
-        notes += _estimate_notes(fit, group, own["df_residual"])
+        if group == () or not ordinary[group]:  # which saves much time with many groups
+            notes += _estimate_notes(fit, group, own["df_residual"])
         yield cast(FitResult, heading | counts | own | settings | {"notes": notes})
 
 

@@ -11,7 +11,16 @@ import numpy as np
 
 from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError, printable, quote
-from fitline.sources.batch import Batch, Locator, Meaning, Partition, Reach, memory_slices, widened
+from fitline.sources.batch import (
+    IN_PLACE,
+    Batch,
+    Locator,
+    Meaning,
+    Partition,
+    Reach,
+    memory_slices,
+    widened,
+)
 
 FLOATS = {2: np.float16, 4: np.float32}  # by size; anything else becomes float64
 
@@ -136,9 +145,8 @@ class ArraySource:
     def partitions(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Partition]:
         first = next(iter(self.columns.values()))
         matrix = first.matrix if isinstance(first, SparseColumn) else None
-        slices, large = memory_slices(
-            self.expected_rows, len(meanings), 2**25 if reach is Reach.THREADS_IN_PLACE else None
-        )
+        longest = IN_PLACE if reach is Reach.THREADS_IN_PLACE else None
+        slices, large = memory_slices(self.expected_rows, len(meanings), longest)
         if matrix is not None:  # these are copied, so they must be short
             step, height = 1 + 2**19 // len(meanings) + 6 * len(meanings), self.expected_rows
             slices = [slice(start, min(start + step, height)) for start in range(0, height, step)]

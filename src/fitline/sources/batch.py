@@ -19,6 +19,7 @@ from fitline.base.arrays import Floats, Integers, Mask
 from fitline.base.errors import FitlineError, printable, quote, suggest
 from fitline.sources.levels import level_name
 
+IN_PLACE = 2**25  # numbers in a partition that is read where it lies
 COMPILE_FROM = 2**23  # numbers in memory; a smaller job is done before Numba has loaded
 BOOLEAN_LEVELS = ("FALSE", "TRUE")
 GENOTYPE = re.compile(r"(?i)(?:([a-z])\1)+")
@@ -36,9 +37,7 @@ class Meaning:
     doubtful: tuple[str, ...] = ()  # missing-value tokens that look like this column's levels
     spellings: tuple[str, ...] = ()  # the usual form of each level, if variants are to be joined
     separator: str | None = None  # of the file that showed the decimal mark
-    headless_width: int | None = (
-        None  # the width of a table without a header, where names are positions
-    )
+    headless_width: int | None = None  # of a table without a header, where names are positions
     # Of labels that look like numbers. As a rule 1.0 is the level 1, and 3.10 is not 3.1. They
     # may be kept "verbatim", or be "trimmed" of all final zeros, as in models of format 1.
     numerals: str = ""
@@ -62,7 +61,8 @@ class Labels:
             if span <= len(values):  # counting beats sorting
                 offsets = values.astype(np.intp, copy=False) - low.astype(np.intp)
                 seen = np.bincount(offsets) > 0
-                levels = [str(int(low) + offset) for offset in np.flatnonzero(seen).tolist()]
+                first = int(low)
+                levels = [str(first + offset) for offset in np.flatnonzero(seen).tolist()]
                 return Labels(offsets if seen.all() else (np.cumsum(seen) - 1)[offsets], levels)
         distinct, codes = np.unique(values, return_inverse=True)
         codes[values != values] = -1

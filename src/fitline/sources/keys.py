@@ -103,7 +103,8 @@ def _add_keys(read_keys: Partition, partition: Partition) -> Iterator[Batch]:
     for batch in partition():
         rows = np.zeros(batch.height, np.intp) if batch.blank is None else batch.blank.astype(int)
         columns = batch.columns | {name: column[rows] for name, column in keys.columns.items()}
-        yield replace(batch, columns=columns, notes=batch.notes + keys.notes)
+        units = {**batch.units, **keys.units}
+        yield replace(batch, columns=columns, notes=batch.notes + keys.notes, units=units)
 
 
 def _varies(name: str, every: Sequence[Keys]) -> bool:

@@ -14,7 +14,7 @@ import polars as pl
 
 from fitline.base.errors import FitlineError, quote
 from fitline.sources.arrays import as_floats, is_gap
-from fitline.sources.batch import Batch, Locator, Meaning, Reach, memory_slices
+from fitline.sources.batch import IN_PLACE, Batch, Locator, Meaning, Reach, memory_slices
 from fitline.sources.cells.labels import written
 from fitline.sources.forks import readable
 from fitline.sources.options import ReadOptions
@@ -49,11 +49,21 @@ class MemoryTable(Table):
         return self._batch(names, slice(rows)), rows >= len(self._locator.numbers)
 
     def pieces(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Piece]:
-        # Even in place, columns with nulls and columns of integers are copied.
-        longest = 2**23 if reach is Reach.THREADS_IN_PLACE else None
+        longest = None
+        if reach is Reach.THREADS_IN_PLACE:
+            columns = self._batch(list(meanings), slice(None)).columns.values()
+            longest = IN_PLACE if all(map(_is_read_in_place, columns)) else IN_PLACE // 4
         slices, large = memory_slices(len(self._locator.numbers), len(meanings), longest)
         for rows in slices:
             yield partial(iter, [self._batch(list(meanings), rows, large)])
+
+
+def _is_read_in_place(column: Any) -> bool:
+    """Integers, nulls and chunks are copied, a partition at a time."""
+    if isinstance(column, np.ndarray):
+        return column.dtype in (np.float64, np.float32)
+    whole = column.n_chunks() == 1 and not column.null_count()
+    return whole and column.dtype in (pl.Float64, pl.Float32)
 
 
 def is_table(data: Any) -> bool:

@@ -79,15 +79,16 @@ def settle(table: Table, names: Sequence[str], known: Mapping[str, Meaning]) -> 
         if doubt := verdicts[name].doubt:
             raise FitlineError(f"{sample.locator.place(doubt.row, name)}: {doubt.problem}")
     for name, verdict in verdicts.items():
-        meaning = replace(
-            verdict.meaning, headless_width=None if table.headed else len(table.names)
-        )
+        meaning, width = verdict.meaning, None if table.headed else len(table.names)
+        if width != meaning.headless_width:
+            meaning = replace(meaning, headless_width=width)
         if name not in known:
             meaning = replace(meaning, span=())
         elif not verdict.empty:
             _require_same(name, meaning, known[name], table)
         # Of a pipe only the start has been seen, so values may yet come.
-        verdicts[name] = replace(verdict, meaning=meaning, empty=verdict.empty and whole)
+        if meaning is not verdict.meaning or verdict.empty:
+            verdicts[name] = replace(verdict, meaning=meaning, empty=verdict.empty and whole)
     return verdicts
 
 
