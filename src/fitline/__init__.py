@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from fitline.solvers.penalised import ElasticNet, Lasso, Ridge
     from fitline.solvers.sgd import SGD
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "SGD",
     "ElasticNet",

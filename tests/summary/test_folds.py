@@ -81,3 +81,12 @@ def test_too_many_folds_for_the_levels_are_refused():
     data = {"g": [f"level{k % 2000}" for k in range(6000)], "y": np.sin(np.arange(6000))}
     with pytest.raises(fitline.FitlineError, match=r"1,000 folds of 2,001 columns.*smaller cv="):
         fitline.fit(data, "y ~ g", cv=1000)
+
+
+def test_saved_models_of_very_few_rows_still_merge(tmp_path):
+    data = {"x": [1.0, 2, 3, 4, 6, 7], "y": [1.0, 3, 2, 5, 9, 8]}
+    fitline.fit(data, cv=3).save(tmp_path / "model.json")
+    saved = fitline.load(tmp_path / "model.json")
+    result = fitline.merge([saved, saved]).to_dict()
+    assert result["cv_rmse"] == pytest.approx(result["mse"] ** 0.5)  # each copy predicts the other
+    assert "2 folds, not 3" in " ".join(result["notes"])

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[Any]
-Integers: TypeAlias = NDArray[Any]
-Mask: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]  # a column as it came may be float32
+Integers: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
 
 
 def join_columns(parts: Sequence[Mapping[str, Floats]]) -> dict[str, Floats]:

@@ -11,7 +11,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 # An option with any value after it. Quoted text is matched only so that it is passed over.
 _OPTION = re.compile(
     r"`[^`]*`|(?<!\w)'[^']*'|(?<![^\s(])(-f|--[a-z][a-z0-9-]*)(?!\S*[/\\]|\.\w)"
-    r"(?: ('[^']*'|-?[0-9]+(?:\.[0-9]+)?|(?:dmy|mdy|hc[0-3])\b|[.,](?=[\s.,]|$)))?"
+    r"(?: ('[^']*'|-?[0-9]+(?:\.[0-9]+)?|(?:dmy|mdy|hc[0-3]|NA|gap)\b|[.,](?=[\s.,]|$)))?"
 )
 _IN_PYTHON = {
     "-f": "formula=",

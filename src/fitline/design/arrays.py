@@ -22,7 +22,7 @@ from fitline.sources.arrays import (
     default_names,
     names_of,
 )
-from fitline.sources.batch import Meaning, Reach, Source
+from fitline.sources.batch import Meaning, Readers, Source
 from fitline.sources.options import ReadOptions
 
 
@@ -66,7 +66,9 @@ def _codes(labels: Any, name: str) -> Floats:
     """A number for each label, and NaN for a gap."""
     from fitline.sources.source import TableSource
 
-    partitions = TableSource({name: labels}, ReadOptions()).partitions({name: LABEL}, Reach.THREADS)
+    partitions = TableSource({name: labels}, ReadOptions()).partitions(
+        {name: LABEL}, Readers.THREADS
+    )
     numbers: dict[str, int] = {}
     codes = []
     for batch in (batch for partition in partitions for batch in partition()):

@@ -114,7 +114,7 @@ class Design:
         return novel
 
 
-def _assemble(targets: Floats, values: Floats, size: int, indicator_columns: int) -> Any:
+def _assemble(targets: Integers, values: Floats, size: int, indicator_columns: int) -> Any:
     """A matrix whose column i has `values[:, i]` in the rows `targets[:, i]`; -1 is nowhere."""
     count, height = targets.shape
     if indicator_columns < SPARSE_FROM:

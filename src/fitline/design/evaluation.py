@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.base import limits
+from fitline.base.arrays import Integers
 from fitline.base.errors import FitlineError, quote
 from fitline.design.rows import Rows
 from fitline.formula.arithmetic import evaluate
@@ -59,7 +60,7 @@ class Evaluator:
         return value
 
     def indicators(self, index: int, slot: Slot) -> Indicators:
-        codes = np.zeros(self.rows.height, np.intp)
+        codes: Integers = np.zeros(self.rows.height, np.intp)
         combinations: list[tuple[str, ...]] = [()]
         for factor in slot.factors:
             if factor.column is not None:

@@ -12,7 +12,7 @@ from fitline.design.coding import Design
 from fitline.design.recipe import Recipe
 from fitline.sources.remarks import MOST_NOTES
 from fitline.summary.fingerprint import MOST_KEPT, Fingerprints
-from fitline.summary.folds import add_folds
+from fitline.summary.folds import join_folds
 from fitline.summary.moments import Moments
 from fitline.summary.stack import Stack
 from fitline.summary.summary import Summary
@@ -37,7 +37,7 @@ class Sample(Generic[S]):
             self.recipe.joined(other.recipe),
             self.summary + other.summary,
             tuple(dict.fromkeys(self.notes + other.notes))[: 2 * MOST_NOTES],
-            add_folds(list(self.folds), list(other.folds)),
+            join_folds(list(self.folds), list(other.folds)),
             self.seed,
             tuple(dict.fromkeys(self.fingerprints + other.fingerprints))[-MOST_KEPT:],
         )

@@ -18,6 +18,7 @@ from fitline.fitting.summarise import summarise
 from fitline.formula.terms import label
 from fitline.solvers.contract import Solver
 from fitline.sources.batch import fold_name
+from fitline.summary.folds import LEAST_SAVED
 
 F = TypeVar("F", bound=Fit | GroupedFit)
 
@@ -63,6 +64,11 @@ def merge(fits: Sequence[F], *more: Sample[Any]) -> F:
         notes.append("The models were not all cross-validated alike, so that error was dropped.")
         samples = [replace(sample, folds=()) for sample in samples]
     whole = functools.reduce(operator.add, samples)
+    if (filled := sum(fold.n > 0 for fold in whole.folds)) < len(whole.folds):
+        notes.append(
+            f"Cross-validation now has {filled} folds, not {len(whole.folds)}: a saved model pools "
+            f"folds of fewer than {LEAST_SAVED} rows."
+        )
     whole = replace(whole, notes=tuple(dict.fromkeys([*notes, *whole.notes])))
     merged = solve(whole, solver, fits[0].level)
     return cast(F, merged)

@@ -14,7 +14,7 @@ from fitline.design.recipe import Recipe, Role
 from fitline.design.rows import Rows
 from fitline.design.sample import Sample
 from fitline.passes import loop
-from fitline.sources.batch import Batch, Reach
+from fitline.sources.batch import Batch, Readers
 from fitline.summary.block import Block
 from fitline.summary.fingerprint import Fingerprints
 from fitline.summary.folds import Folds
@@ -47,7 +47,7 @@ class Share:
 
 
 def summarise(binding: Binding, folds: int, seed: int, client: Any) -> Sample[Any]:
-    recipe, source, reach = binding.recipe, binding.source, Reach.THREADS
+    recipe, source, readers = binding.recipe, binding.source, Readers.THREADS
     task: Callable[[Batch], Any]
     if Role.GROUP in recipe.roles:
         work = (source.expected_rows or 0) * (1 + len(recipe.products)) ** 2
@@ -56,8 +56,8 @@ def summarise(binding: Binding, folds: int, seed: int, client: Any) -> Sample[An
         task = partial(_hopefully, recipe, partial(Folds.of, count=folds, seed=seed))
     else:
         task = partial(_hopefully, recipe, Summary.of)
-        reach = Reach.THREADS_IN_PLACE if recipe.is_plain else reach
-    outcome = loop.run(partial(_share, task), source, recipe.meanings, client, reach)
+        readers = Readers.THREADS_IN_PLACE if recipe.is_plain else readers
+    outcome = loop.run(partial(_share, task), source, recipe.meanings, client, readers)
     share, whole, remarks = outcome.result, outcome.result.whole, outcome.remarks
     if remarks.sampled:
         low, high = np.atleast_2d(whole.low, whole.high)

@@ -16,7 +16,7 @@ from typing import Any, Generic, TypeVar
 
 from fitline.base import progress
 from fitline.base.errors import FitlineError
-from fitline.sources.batch import Batch, CutInQuotesError, Meaning, Partition, Reach, Source
+from fitline.sources.batch import Batch, CutInQuotesError, Meaning, Partition, Readers, Source
 from fitline.sources.remarks import Remarks
 
 R = TypeVar("R")
@@ -40,16 +40,18 @@ def run(
     source: Source,
     meanings: Mapping[str, Meaning],
     client: Any = None,
-    reach: Reach = Reach.THREADS,
+    readers: Readers = Readers.THREADS,
 ) -> Outcome[R]:
     """The sum of a task's results over all rows."""
     if client is None:
         with contextlib.ExitStack() as whole_pass:
-            return _add_up(each(task, source, meanings, reach, whole_pass), operator.add)
+            return _add_up(each(task, source, meanings, readers, whole_pass), operator.add)
     try:
-        outcome = _on_cluster(task, source.partitions(meanings, Reach.WORKERS), client)
+        outcome = _on_cluster(task, source.partitions(meanings, Readers.WORKERS), client)
     except CutInQuotesError:
-        outcome = _on_cluster(task, source.partitions(meanings, Reach.WORKERS_WHOLE_FILES), client)
+        outcome = _on_cluster(
+            task, source.partitions(meanings, Readers.WORKERS_WHOLE_FILES), client
+        )
     outcome.remarks.settled(meanings)
     return outcome
 
@@ -58,7 +60,7 @@ def each(
     task: Callable[[Batch], R],
     source: Source,
     meanings: Mapping[str, Meaning],
-    reach: Reach = Reach.THREADS,
+    readers: Readers = Readers.THREADS,
     whole_pass: contextlib.ExitStack | None = None,
 ) -> Iterator[Outcome[R]]:
     """A task's result on each partition, in order, computed a few ahead on threads.
@@ -67,7 +69,7 @@ def each(
     """
     rows, remarks = 0, Remarks()
     work = functools.partial(_work, task)
-    for outcome in _map(work, source.partitions(meanings, reach), whole_pass):
+    for outcome in _map(work, source.partitions(meanings, readers), whole_pass):
         rows, remarks = rows + outcome.rows, remarks + outcome.remarks
         progress.report("rows", rows, source.expected_rows)
         yield outcome

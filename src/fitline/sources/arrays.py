@@ -17,7 +17,7 @@ from fitline.sources.batch import (
     Locator,
     Meaning,
     Partition,
-    Reach,
+    Readers,
     memory_slices,
     widened,
 )
@@ -142,10 +142,10 @@ class ArraySource:
     def expected_rows(self) -> int:
         return len(next(iter(self.columns.values())))
 
-    def partitions(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Partition]:
+    def partitions(self, meanings: Mapping[str, Meaning], readers: Readers) -> Iterator[Partition]:
         first = next(iter(self.columns.values()))
         matrix = first.matrix if isinstance(first, SparseColumn) else None
-        longest = IN_PLACE if reach is Reach.THREADS_IN_PLACE else None
+        longest = IN_PLACE if readers is Readers.THREADS_IN_PLACE else None
         slices, large = memory_slices(self.expected_rows, len(meanings), longest)
         if matrix is not None:  # these are copied, so they must be short
             step, height = 1 + 2**19 // len(meanings) + 6 * len(meanings), self.expected_rows

@@ -138,7 +138,7 @@ def widened(batch: Batch) -> Batch:
 Partition = Callable[[], Iterator[Batch]]  # a share of the rows that a thread or a worker reads
 
 
-class Reach(Enum):
+class Readers(Enum):
     """Who will read the partitions. Those for workers say where to read, not what was read."""
 
     THREADS = "threads"
@@ -148,7 +148,7 @@ class Reach(Enum):
 
     @property
     def remote(self) -> bool:
-        return self in (Reach.WORKERS, Reach.WORKERS_WHOLE_FILES)
+        return self in (Readers.WORKERS, Readers.WORKERS_WHOLE_FILES)
 
 
 class CutInQuotesError(Exception):
@@ -165,7 +165,7 @@ class Source(Protocol):
     def expected_rows(self) -> int | None:
         """A rough count, for showing progress."""
 
-    def partitions(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Partition]:
+    def partitions(self, meanings: Mapping[str, Meaning], readers: Readers) -> Iterator[Partition]:
         """The named columns of all rows, in order."""
 
 

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from fitline.sources.batch import Batch, Locator, Meaning, Partition, Reach, fold_name
+from fitline.sources.batch import Batch, Locator, Meaning, Partition, Readers, fold_name
 from fitline.sources.cells import spelling
 from fitline.sources.cells.reading import read_table
 from fitline.sources.cells.settle import Verdict, settle
@@ -37,8 +37,8 @@ class KeyedTable(Table):
         keyed = keys_among(names, self._table, self._keys.names)
         return (self._keys if keyed else self._table).head(names, rows)
 
-    def pieces(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Piece]:
-        return self._table.pieces(meanings, reach)
+    def pieces(self, meanings: Mapping[str, Meaning], readers: Readers) -> Iterator[Piece]:
+        return self._table.pieces(meanings, readers)
 
 
 class _KeyTable(Table):
@@ -60,7 +60,7 @@ class _KeyTable(Table):
         height = len(self._rows)
         return Batch(columns, height, Locator(self.label, "index", range(height))), True
 
-    def pieces(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Piece]:
+    def pieces(self, meanings: Mapping[str, Meaning], readers: Readers) -> Iterator[Piece]:
         yield partial(iter, [self.head(list(meanings), 1)[0]])
 
 
@@ -86,14 +86,14 @@ def settle_keys(
 
 
 def read_with_keys(
-    table: Table, keys: Keys, known: Mapping[str, Meaning], reach: Reach
+    table: Table, keys: Keys, known: Mapping[str, Meaning], readers: Readers
 ) -> Iterator[Partition]:
     keyed = {name: known[name] for name in keys_among(known, table, keys)}
     own = {name: meaning for name, meaning in known.items() if name not in keyed}
-    partitions = read_table(table, own, reach)
+    partitions = read_table(table, own, readers)
     if not keyed:
         return partitions
-    (read_keys,) = read_table(_KeyTable([keys, {}], table), keyed, Reach.THREADS)
+    (read_keys,) = read_table(_KeyTable([keys, {}], table), keyed, Readers.THREADS)
     return (partial(_add_keys, read_keys, partition) for partition in partitions)
 
 

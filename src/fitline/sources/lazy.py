@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from fitline.sources.batch import Batch, Locator, Meaning, Reach
+from fitline.sources.batch import Batch, Locator, Meaning, Readers
 from fitline.sources.cells.labels import written
 from fitline.sources.memory import from_arrow, in_order, pandas_categoricals
 from fitline.sources.options import ReadOptions
@@ -45,7 +45,7 @@ class LazyTable(Table):
         batch = next(self._read(names, 0, rows))
         return batch, batch.height < rows
 
-    def pieces(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Piece]:
+    def pieces(self, meanings: Mapping[str, Meaning], readers: Readers) -> Iterator[Piece]:
         names, start = list(meanings), 0
         with reading(self.label):
             for frame in self._select(names).collect_batches(chunk_size=_batch_rows(len(names))):
@@ -93,7 +93,7 @@ class ParquetTable(LazyTable):
         kind = from_arrow(first[0], field, declared).dtype if first else None
         return in_order(column, [kind.categories]) if isinstance(kind, pl.Enum) else column
 
-    def pieces(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Piece]:
+    def pieces(self, meanings: Mapping[str, Meaning], readers: Readers) -> Iterator[Piece]:
         rows = _batch_rows(len(meanings))
         for start in range(0, self.expected_rows or 1, rows):
             yield partial(self._read, list(meanings), start, rows)

@@ -14,7 +14,7 @@ import polars as pl
 
 from fitline.base.errors import FitlineError, quote
 from fitline.sources.arrays import as_floats, is_gap
-from fitline.sources.batch import IN_PLACE, Batch, Locator, Meaning, Reach, memory_slices
+from fitline.sources.batch import IN_PLACE, Batch, Locator, Meaning, Readers, memory_slices
 from fitline.sources.cells.labels import written
 from fitline.sources.forks import readable
 from fitline.sources.options import ReadOptions
@@ -48,9 +48,9 @@ class MemoryTable(Table):
     def head(self, names: Sequence[str], rows: int) -> tuple[Batch, bool]:
         return self._batch(names, slice(rows)), rows >= len(self._locator.numbers)
 
-    def pieces(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Piece]:
+    def pieces(self, meanings: Mapping[str, Meaning], readers: Readers) -> Iterator[Piece]:
         longest = None
-        if reach is Reach.THREADS_IN_PLACE:
+        if readers is Readers.THREADS_IN_PLACE:
             columns = self._batch(list(meanings), slice(None)).columns.values()
             longest = IN_PLACE if all(map(_is_read_in_place, columns)) else IN_PLACE // 4
         slices, large = memory_slices(len(self._locator.numbers), len(meanings), longest)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from fitline.sources.batch import Batch, Meaning, Reach, Source
+from fitline.sources.batch import Batch, Meaning, Readers, Source
 from fitline.sources.gap_codes import Extremes, is_code
 from fitline.sources.units import join_meanings
 
@@ -63,7 +63,7 @@ class Remarks:
             elif source.rereadable:
                 suspects[name] = meanings[name]
         if suspects:
-            partitions = source.partitions(suspects, Reach.THREADS)
+            partitions = source.partitions(suspects, Readers.THREADS)
             batches = (replace(batch, large=False) for each in partitions for batch in each())
             extremes |= sum(map(Remarks.of, batches), Remarks()).extremes
         return replace(self, extremes=extremes)

@@ -17,7 +17,7 @@ import polars as pl
 
 from fitline.base.errors import FitlineError, printable
 from fitline.sources import dask_frames, memory
-from fitline.sources.batch import Batch, Meaning, Partition, Reach
+from fitline.sources.batch import Batch, Meaning, Partition, Readers
 from fitline.sources.cells.settle import Verdict, settle
 from fitline.sources.folders import PARQUET, Folder, Keys, is_folder, refuse_repeats
 from fitline.sources.forks import require_polars
@@ -103,13 +103,13 @@ class TableSource:
             names = [name for name in names if verdicts[name].wants_more]
         return verdicts
 
-    def partitions(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Partition]:
+    def partitions(self, meanings: Mapping[str, Meaning], readers: Readers) -> Iterator[Partition]:
         later = (part for item in self._once or () for part in self._expand(item))
         for index, item in enumerate(chain(self._items, later)):
             keys = self._keys_of(item)
             if index in self._opened:
                 table = self._opened[index]
-            elif reach.remote and _is_for_worker(item):
+            elif readers.remote and _is_for_worker(item):
                 label = str(item) if isinstance(item, Path) else f"table {index + 1}"
                 where = item.absolute() if isinstance(item, Path) else item
                 yield partial(_read_whole, label, self.options, self._hints, keys, meanings, where)
@@ -119,7 +119,7 @@ class TableSource:
                 if _is_pipe(item):
                     self._opened[index] = table
             yield from read_with_keys(
-                table, keys, meanings, Reach.THREADS if _is_pipe(item) else reach
+                table, keys, meanings, Readers.THREADS if _is_pipe(item) else readers
             )
 
     def _expand(self, item: Any) -> list[Any]:
@@ -235,5 +235,5 @@ def _read_whole(
     item: Any,
 ) -> Iterator[Batch]:
     table = open_table(item, label, options, hints)
-    for partition in read_with_keys(table, keys, known, Reach.THREADS):
+    for partition in read_with_keys(table, keys, known, Readers.THREADS):
         yield from partition()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.sources.batch import Batch, Locator, Meaning, Reach, match_columns
+from fitline.sources.batch import Batch, Locator, Meaning, Readers, match_columns
 from fitline.sources.options import ReadOptions
 
 Piece = Callable[[], Iterator[Batch]]  # raw rows, keyed by the names they were asked for by
@@ -34,7 +34,7 @@ class Table(ABC):
     applicable = frozenset({"decimal", "missing", "dates"})  # the options that can take effect
 
     @abstractmethod
-    def pieces(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Piece]:
+    def pieces(self, meanings: Mapping[str, Meaning], readers: Readers) -> Iterator[Piece]:
         """All rows, in shares that can be read independently."""
 
     @abstractmethod

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.base.arrays import Floats, Integers
+from fitline.base.arrays import Floats, Integers, Mask
 
 ALL_SLICES = 4  # a fifth would add nothing that two float64s can hold
 PANEL = 2**15  # numbers of a large matrix that are sliced at a time, so as to stay in the cache
@@ -43,6 +43,10 @@ def round_to(values: Any, grid: Any) -> Any:
 def power_above(values: Floats) -> Floats:
     """The least power of two that exceeds each magnitude; 1 for a zero."""
     return np.ldexp(1.0, np.frexp(values)[1])
+
+
+def sum_by(values: Floats, codes: Integers, size: int) -> Floats:
+    return np.asarray(np.bincount(codes, values, size), float)
 
 
 def slice_bits(length: int) -> int:
@@ -102,7 +106,7 @@ class Double:
     def copy(self) -> Double:
         return Double(self.hi.copy(), self.lo.copy())
 
-    def scaled(self, power_of_two: Floats | float) -> Double:
+    def scaled(self, power_of_two: Floats | Mask | float) -> Double:
         return Double(self.hi * power_of_two, self.lo * power_of_two)
 
     def __getitem__(self, index: Any) -> Double:
@@ -153,12 +157,10 @@ class Double:
 
     def sum_by(self, codes: Integers, size: int) -> Double:
         """Sum a vector by code. Each sum has a grid of its own, on which it is exact."""
-        grid = power_above(np.bincount(codes, np.abs(self.hi), size)) * 2.0**-51
+        grid = power_above(sum_by(np.abs(self.hi), codes, size)) * 2.0**-51
         head = round_to(self.hi, grid[codes])
-        total = Double.difference(
-            np.bincount(codes, head, size), np.bincount(codes, head - self.hi, size)
-        )
-        return total + np.bincount(codes, self.lo, size)
+        total = Double.difference(sum_by(head, codes, size), sum_by(head - self.hi, codes, size))
+        return total + sum_by(self.lo, codes, size)
 
     def _cut(self, slices: int, bits: int) -> tuple[list[Floats], list[Floats]]:
         """Heads of `bits` bits on one grid a row, and what is left after 0, 1, … of them."""

@@ -131,6 +131,14 @@ def add_folds(first: list[Summary], second: list[Summary]) -> list[Summary]:
     return first or second
 
 
+def join_folds(first: list[Summary], second: list[Summary]) -> list[Summary]:
+    """The folds of two models. If saving has pooled each into one, those two are kept apart."""
+    folds = add_folds(first, second)
+    if sum(fold.n > 0 for fold in folds) == 1:
+        return add_folds(first, second[-1:] + second[:-1])
+    return folds
+
+
 def splits(folds: Sequence[Summary]) -> Iterator[tuple[Summary, Summary]]:
     """Each fold's training set, and the fold. Only sums are taken, so nothing cancels."""
     tree = [list(folds)]

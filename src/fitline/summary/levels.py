@@ -126,5 +126,5 @@ def _times(a: Double | None, b: Double | None) -> Double | None:
 
 def _sum_by(values: Double | None, codes: Integers, size: int) -> Double:
     if values is None:
-        return Double.of(np.bincount(codes, minlength=size))
+        return Double.of(np.bincount(codes, minlength=size).astype(float))
     return values.sum_by(codes, size)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from fitline.base import limits
 from fitline.base.arrays import Floats, Integers, Mask
 from fitline.base.errors import FitlineError
 from fitline.summary.block import Block, Cell, Dropped, ranges_by
-from fitline.summary.double import Double
+from fitline.summary.double import Double, sum_by
 from fitline.summary.gram import Gram
 from fitline.summary.levels import EMPTY_RANGE, LevelSums, cell_ranges, join_ranges
 from fitline.summary.moments import FLOAT64_ROUNDING
@@ -88,7 +89,7 @@ class Stack:
         return Stack(
             keys,
             np.bincount(codes, minlength=groups),
-            np.zeros(groups) if weights is None else np.bincount(codes, np.log(weights), groups),
+            np.zeros(groups) if weights is None else sum_by(np.log(weights), codes, groups),
             Gram(origin, _products(block, codes, origin)),
             cells,
             np.hstack(ranges),
@@ -135,9 +136,7 @@ class Stack:
         places, moved = _places(self.keys, keys), _places(self.cells, cells)
         columns = np.append(np.arange(self.width), self.width + moved)
 
-        def placed(
-            values: Floats, empty: Floats | float = 0, *axes: tuple[Integers, int]
-        ) -> Floats:
+        def placed(values: Any, empty: Floats | float = 0, *axes: tuple[Integers, int]) -> Any:
             shape = [length for _, length in axes] + [*values.shape[1 + len(axes) :]]
             out = np.full((len(keys), *shape), empty, values.dtype)
             out[np.ix_(places, *(at for at, _ in axes))] = values

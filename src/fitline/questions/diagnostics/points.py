@@ -90,7 +90,7 @@ class Points:
         return _views(self.columns).get(name, (np.empty(0), np.empty(0)))
 
     def _thinned(self) -> Points:
-        keep = self.columns["sampled"].copy()
+        keep = self.columns["sampled"].astype(bool)
         for name, column in self.columns.items():
             if name not in ("sampled", "level"):
                 keep[largest(column, EXTREMES)] = True

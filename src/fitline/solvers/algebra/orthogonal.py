@@ -36,7 +36,7 @@ def orthogonalise(products: Floats, noise: Floats) -> tuple[Floats, Mask]:
 
 def _cholesky(products: Floats) -> Floats:
     if products.ndim == 2:
-        return np.linalg.cholesky(products.T)  # the same matrix, in the order that LAPACK wants
+        return np.asarray(np.linalg.cholesky(products.T))  # transposed, as LAPACK wants it
     # One singular matrix must not fail the whole stack.
     definite = np.linalg.eigvalsh(products)[..., :1, None] > 1e-10
     return np.linalg.cholesky(np.where(definite, products, 1e-20 * np.eye(products.shape[-1])))
@@ -44,7 +44,7 @@ def _cholesky(products: Floats) -> Floats:
 
 def _invert(lower: Floats) -> Floats:
     if lower.ndim > 2 or len(lower) < SCIPY_FROM:
-        return np.linalg.inv(lower.mT).mT  # no pivoting happens, so the zeros stay exact
+        return np.asarray(np.linalg.inv(lower.mT).mT)  # nothing pivots, so the zeros stay exact
     from scipy.linalg.lapack import dtrtri
 
     return np.asarray(dtrtri(lower.T)[0].T)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fitline.base.errors import FitlineError, quote
-from fitline.sources.batch import Batch, Labels, Meaning, Partition, Reach, widened
+from fitline.sources.batch import Batch, Labels, Meaning, Partition, Readers, widened
 from fitline.sources.cells import spelling
 from fitline.sources.cells.columns import BadCellError, Missing, is_opaque, tidy
 from fitline.sources.cells.labels import read_labels, written
@@ -21,14 +21,14 @@ from fitline.sources.table import Piece, Table
 from fitline.sources.units import CONVERSIONS, DURATIONS, FRACTION, PERCENT
 
 
-def read_table(table: Table, known: Mapping[str, Meaning], reach: Reach) -> Iterator[Partition]:
+def read_table(table: Table, known: Mapping[str, Meaning], readers: Readers) -> Iterator[Partition]:
     """Each table has its own spelling of the columns whose kinds the model has fixed."""
     meanings = {
         name: verdict.meaning for name, verdict in settle(table, list(known), known).items()
     }
     notes = [_note(name, meaning, known[name]) for name, meaning in meanings.items()]
     reader = _Reader(meanings, known, table.options.missing, (*table.notes, *filter(None, notes)))
-    for piece in table.pieces(meanings, reach):
+    for piece in table.pieces(meanings, readers):
         yield partial(reader.read, piece)
 
 

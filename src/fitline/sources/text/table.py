@@ -11,7 +11,7 @@ from typing import IO
 
 from fitline.base.errors import FitlineError
 from fitline.sources import streams
-from fitline.sources.batch import Batch, CutInQuotesError, Locator, Meaning, Reach
+from fitline.sources.batch import Batch, CutInQuotesError, Locator, Meaning, Readers
 from fitline.sources.options import ReadOptions
 from fitline.sources.table import Piece, Table, join
 from fitline.sources.text import records, sifting
@@ -84,15 +84,15 @@ class TextTable(Table):
             self._parsed = {tuple(names): batches[0]}
         return join(batches), text.last
 
-    def pieces(self, meanings: Mapping[str, Meaning], reach: Reach) -> Iterator[Piece]:
+    def pieces(self, meanings: Mapping[str, Meaning], readers: Readers) -> Iterator[Piece]:
         request = self._guess
         if request is None or request.meanings != meanings:
             positions, missing = self.positions(list(meanings)), self.options.missing
             request = self._guess = Request.of(meanings, positions, self._shape.dialect, missing)
         if parsed := self._parsed.get(tuple(meanings)):
             yield partial(iter, [parsed])
-        elif reach.remote and self.path and not self._opening.whole:
-            divide = reach is Reach.WORKERS and not self.options.rows
+        elif readers.remote and self.path and not self._opening.whole:
+            divide = readers is Readers.WORKERS and not self.options.rows
             yield from self._for_workers(self.path, request, divide)
         else:
             yield from (partial(self._read_block, text, request) for text in self._blocks(request))
