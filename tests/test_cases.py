@@ -10,36 +10,45 @@ CASES = Path(__file__).parent / "cases"
 
 
 def cases():
-    for folder in sorted(CASES.iterdir()):
-        home = EXAMPLES if folder.name == "walkthrough" else folder
-        for case in json.loads((folder / "cases.json").read_text()):
-            yield pytest.param(home, case, id=f"{folder.name}/{case['name']}")
+    for path in sorted(CASES.glob("*/*.json")):
+        home = EXAMPLES if path.parent.name == "walkthrough" else path.parent
+        for case in json.loads(path.read_text()):
+            yield pytest.param(home, case, id=f"{path.parent.name}/{case['name']}")
 
 
-def assert_matches(found, expected, tolerance):
+def matches(found, expected, tolerance):
+    """An object stands for some keys of one, or for some places in a list."""
+    if found is None or expected is None or isinstance(expected, bool):
+        return found is expected
+    if isinstance(expected, dict) and isinstance(found, list):
+        return all(matches(found[int(k)], value, tolerance) for k, value in expected.items())
     if isinstance(expected, dict):
-        for position, value in expected.items():
-            assert_matches(found[int(position)], value, tolerance)
-    elif isinstance(expected, list):
-        for one, other in zip(found, expected, strict=True):
-            assert_matches(one, other, tolerance)
-    elif isinstance(expected, str):
-        assert found == expected
-    elif expected is None or isinstance(expected, bool):
-        assert found is expected
-    else:
-        assert found == pytest.approx(expected, rel=tolerance, abs=0 if expected else tolerance)
+        same = (key in found and matches(found[key], v, tolerance) for key, v in expected.items())
+        return all(same) if expected else not found
+    if isinstance(expected, list):
+        pairs = zip(found, expected, strict=False)
+        return len(found) == len(expected) and all(matches(*pair, tolerance) for pair in pairs)
+    if isinstance(expected, str):
+        return found == expected
+    return found == pytest.approx(expected, rel=tolerance, abs=0 if expected else tolerance)
 
 
 @pytest.mark.parametrize(("home", "case"), list(cases()))
-def test_case(cli, write, home, case):
+def test_case(cli, write, tmp_path, home, case):
     path = home / case["file"] if "file" in case else write(case["text"])
-    run = cli("fit", path, *case["args"], "--json")
+    command = [case.get("command", "fit"), path, *case["args"]]
+    if "then" in case:
+        assert cli(*command, "--save", tmp_path / "model.json").ok
+        command = [case["then"][0], tmp_path / "model.json", *case["then"][1:]]
+    run, tolerance = cli(*command, "--json"), case.get("tolerance", 1e-9)
     if "refuse" in case or ("or_refuse" in case and not run.ok):
         assert not run.ok
         assert all(words in run.err for words in case.get("refuse", case.get("or_refuse"))), run.err
         return
-    for key, expected in case["expect"].items():
-        assert_matches(run.json[key], expected, case.get("tolerance", 1e-9))
-    assert run.json["notes"] or not case.get("note")
-    assert max(map(len, cli("fit", path, *case["args"]).out.splitlines())) <= 80
+    for key, expected in case.get("expect", {}).items():
+        assert matches(run.json[key], expected, tolerance), (key, run.json[key], expected)
+    for key, entries in case.get("includes", {}).items():
+        for entry in entries:
+            assert any(matches(each, entry, tolerance) for each in run.json[key]), (key, entry)
+    assert not case.get("note") or run.json["notes"]
+    assert max(map(len, cli(*command).out.splitlines())) <= 80

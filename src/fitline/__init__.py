@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from fitline.base.errors import FitlineError
 
 if TYPE_CHECKING:
-    from fitline.api import fit, fit_arrays, fit_groups, load, merge
-    from fitline.model import GroupedModel, Model
+    from fitline.api import compare, fit, fit_arrays, fit_each, fit_groups, load, merge
+    from fitline.model import Comparison, GroupedModel, Model
     from fitline.solvers.exact import Exact
     from fitline.solvers.gradient_descent import GradientDescent
     from fitline.solvers.nonnegative import NonNegative
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "SGD",
+    "Comparison",
     "ElasticNet",
     "Exact",
     "FitlineError",
@@ -31,8 +32,10 @@ __all__ = [
     "Model",
     "NonNegative",
     "Ridge",
+    "compare",
     "fit",
     "fit_arrays",
+    "fit_each",
     "fit_groups",
     "load",
     "merge",
@@ -40,8 +43,9 @@ __all__ = [
 
 # Names load on first use, so that `fitline --help` does not wait for NumPy.
 _HOMES = {
-    **dict.fromkeys(["fit", "fit_arrays", "fit_groups", "load", "merge"], "api"),
-    **dict.fromkeys(["Model", "GroupedModel"], "model"),
+    **dict.fromkeys(["fit", "fit_arrays", "fit_each", "fit_groups"], "api"),
+    **dict.fromkeys(["compare", "load", "merge"], "api"),
+    **dict.fromkeys(["Comparison", "GroupedModel", "Model"], "model"),
     **dict.fromkeys(["ElasticNet", "Lasso", "Ridge"], "solvers.penalised"),
     "Exact": "solvers.exact",
     "GradientDescent": "solvers.gradient_descent",

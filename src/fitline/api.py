@@ -1,10 +1,11 @@
 """The functions that users call. Each builds a `Spec` and calls `run`."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Never, TypeVar, cast
 
 from fitline.base.errors import FitlineError
 from fitline.base.files import PathLike
+from fitline.base.habits import require_options
 from fitline.design.arrays import bind_arrays
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
@@ -13,7 +14,7 @@ from fitline.estimate.kinds import StandardErrors
 from fitline.fitting import merging
 from fitline.fitting.run import run
 from fitline.fitting.spec import DEFAULT_LEVEL, Spec
-from fitline.model import GroupedModel, Model, wrap
+from fitline.model import Comparison, GroupedModel, Model, wrap
 from fitline.solvers.contract import Solver
 
 M = TypeVar("M", Model, GroupedModel)
@@ -24,6 +25,8 @@ def fit(
     formula: str | None = None,
     *,
     weights: str | None = None,
+    where: str | None = None,
+    baseline: Mapping[str, Any] | None = None,
     solver: Solver | None = None,
     se: StandardErrors = "classical",
     cluster: str | None = None,
@@ -46,8 +49,10 @@ def fit(
     if "by" in reading:
         raise FitlineError("For a fit to each group, call fit_groups.")
     spec = Spec.of(
-        formula=formula,
+        formulas=_listed(formula),
         weights=weights,
+        where=where,
+        baseline=baseline,
         solver=solver,
         se=se,
         cluster=cluster,
@@ -58,7 +63,36 @@ def fit(
         client=client,
         **reading,
     )
-    return Model(cast(Fit, run(data, spec).fit))
+    return Model(cast(Fit, run(data, spec)[0].fit))
+
+
+def _listed(formula: str | None) -> list[str]:
+    if isinstance(formula, list | tuple):
+        raise FitlineError("For several formulas, call fit_each.")
+    return [] if formula is None else [formula]
+
+
+def fit_each(data: Any, formulas: Sequence[str], **options: Any) -> Comparison:
+    """Fit several formulas from one reading, to the rows that all of them can use.
+
+    The options are those of `fit`.
+
+    >>> data = {"x": [1, 2, 3, 4], "y": [3, 5, 6, 9]}
+    >>> fit_each(data, ["y ~ 1", "y ~ x"]).tests[1]["df"]
+    1
+    """
+    if not (isinstance(formulas, list | tuple) and formulas) or "by" in options:
+        raise FitlineError("fit_each takes a list of formulas, and no groups.")
+    runs = run(data, Spec.of(formulas=formulas, **options))
+    return Comparison([Model(cast(Fit, each.fit)) for each in runs], together=True)
+
+
+def compare(models: Iterable[Model]) -> Comparison:
+    """Models side by side, with an F test between neighbours where one is within the other."""
+    given = list(models) if isinstance(models, Iterable) else []
+    if len(given) < 2 or not all(isinstance(model, Model) for model in given):
+        raise FitlineError("compare takes two models or more, none of which is grouped.")
+    return Comparison(given)
 
 
 def fit_arrays(
@@ -76,6 +110,7 @@ def fit_arrays(
     seed: int | None = None,
     diagnostics: bool = False,
     client: Any = None,
+    **others: Never,
 ) -> Model:
     """Fit y on the columns of X, which is not copied. Rows that hold NaN are dropped.
 
@@ -84,6 +119,7 @@ def fit_arrays(
     >>> fit_arrays([[0, 0], [1, 0], [0, 1]], [1, 3, 4]).coefficients
     {'(Intercept)': 1.0, 'x1': 2.0, 'x2': 3.0}
     """
+    require_options(others, list(fit_arrays.__kwdefaults__ or ()))
     binding = bind_arrays(X, {"y": y}, names, intercept, weights, cluster)
     spec = Spec.of(
         weights=binding.recipe.weights,
@@ -96,7 +132,7 @@ def fit_arrays(
         diagnostics=diagnostics,
         client=client,
     )
-    return Model(cast(Fit, run(binding, spec).fit))
+    return Model(cast(Fit, run(binding, spec)[0].fit))
 
 
 def fit_groups(data: Any, formula: str | None = None, *, by: str, **options: Any) -> GroupedModel:
@@ -110,7 +146,8 @@ def fit_groups(data: Any, formula: str | None = None, *, by: str, **options: Any
     """
     if by is None:
         raise FitlineError("by= takes the name of a column.")
-    return GroupedModel(cast(GroupedFit, run(data, Spec.of(formula=formula, by=by, **options)).fit))
+    spec = Spec.of(formulas=_listed(formula), by=by, **options)
+    return GroupedModel(cast(GroupedFit, run(data, spec)[0].fit))
 
 
 def load(path: PathLike) -> Model | GroupedModel:

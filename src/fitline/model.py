@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 
 from fitline.base.arrays import Floats, join_columns, plain
+from fitline.base.errors import FitlineError
 from fitline.base.files import PathLike
 from fitline.design.arrays import predictor_matrix, reopen
-from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit
+from fitline.estimate.inference import coefficient_table, covariance_matrix
 from fitline.fitting import merging
-from fitline.output import groups, results, text
+from fitline.output import documents, groups, results, sql, text
+from fitline.output.answers import Answer, Diagnosis, Effects, Key, WaldTest, frame
+from fitline.output.formats import Document
 from fitline.questions import prediction, scoring
+from fitline.questions.comparison import NestedTest, obstacle
 from fitline.questions.diagnostics.diagnosis import diagnose
 from fitline.questions.diagnostics.examine import ResidualPass, ResidualSums, row_table
-from fitline.questions.prediction import Interval, Request
-from fitline.sources.batch import Source
+from fitline.questions.effects import effects
+from fitline.questions.hypotheses import wald_test
+from fitline.questions.prediction import UNSEEN, Interval, Request, Unseen
 from fitline.sources.levels import level_name
 
 if TYPE_CHECKING:
@@ -45,12 +50,15 @@ class BaseModel(Generic[F]):
     def formula(self) -> str:
         return self._fit.recipe.formula.text
 
-    def _open(self, data: Any, roles: tuple[Role, ...], reading: Mapping[str, Any]) -> Source:
-        return reopen(self._fit.recipe.only(*roles), data, reading)
-
     @overload
     def predict(
-        self, data: Any, interval: None = None, *, original_units: bool = False, **reading: Any
+        self,
+        data: Any,
+        interval: None = None,
+        *,
+        original_units: bool = False,
+        unseen: Unseen = "error",
+        **reading: Any,
     ) -> Floats: ...
 
     @overload
@@ -61,6 +69,7 @@ class BaseModel(Generic[F]):
         level: float | None = None,
         *,
         original_units: bool = False,
+        unseen: Unseen = "error",
         **reading: Any,
     ) -> pl.DataFrame: ...
 
@@ -71,12 +80,14 @@ class BaseModel(Generic[F]):
         level: float | None = None,
         *,
         original_units: bool = False,
+        unseen: Unseen = "error",
         **reading: Any,
     ) -> Floats | pl.DataFrame:
         """An array with one prediction a row, NaN where a predictor is missing.
 
         With an `interval` ("confidence" or "prediction"), a Polars table of `prediction`,
         `low`, `high` and `extrapolated`. `original_units` undoes a transformed response.
+        `unseen="gap"` gives NaN for a level that was not fitted, in place of an error.
 
         >>> import fitline
         >>> fitline.fit({"x": [1, 2, 3], "y": [3, 5, 7]}).predict({"x": [10]})
@@ -87,19 +98,38 @@ class BaseModel(Generic[F]):
             values = prediction.predict_matrix(fit.estimate, predictor_matrix(fit.recipe, data))
             if np.isfinite(values).all():  # or else the long way will tell gaps from faults
                 return values
-        request = Request(interval, level, original_units, marked=interval is not None)
-        parts = prediction.predict(fit, self._open(data, prediction.INPUTS, reading), request)
+        request = Request(interval, level, original_units, interval is not None, unseen)
+        parts = prediction.predict(
+            fit, prediction.open_inputs(fit, data, request, reading), request
+        )
         columns = join_columns([part.result for part in parts])
-        return _frame(columns) if interval else columns["prediction"]
+        del columns[UNSEEN]
+        return frame(columns) if interval else columns["prediction"]
 
-    def score(self, data: Any, **reading: Any) -> scoring.Score:
+    def score(
+        self, data: Any, *, original_units: bool = False, unseen: Unseen = "error", **reading: Any
+    ) -> scoring.Score:
         """`rmse`, `mae` and `r_squared` on other data.
 
         >>> import fitline
         >>> fitline.fit({"x": [1, 2], "y": [3, 5]}).score({"x": [3, 4], "y": [8, 9]})["mae"]
         0.5
         """
-        return scoring.score(self._fit, self._open(data, scoring.SCORED, reading))
+        request = Request(original_units=original_units, unseen=unseen)
+        source = reopen(self._fit.recipe.only(*scoring.SCORED), data, reading)
+        return scoring.score(self._fit, source, request)
+
+    def to_sql(self, dialect: sql.DialectName = "postgres", *, original_units: bool = False) -> str:
+        """One SQL expression that equals `predict`, over columns of the same names.
+
+        >>> import fitline
+        >>> print(fitline.fit({"x": [1, 2], "y": [3, 5]}).to_sql())
+        CASE WHEN "x" IS NULL THEN NULL ELSE
+        (CAST(1e0 AS DOUBLE PRECISION)
+         + 2e0 * CAST("x" AS DOUBLE PRECISION))
+        END
+        """
+        return sql.to_sql(self._fit, dialect, original_units)
 
     def update(self, data: Any, *, client: Any = None, **reading: Any) -> Self:
         """A new model of the old rows and these, without the old rows. New groups are added.
@@ -117,8 +147,29 @@ class BaseModel(Generic[F]):
         save(self._fit, path)
 
 
-class Model(BaseModel[Fit]):
-    """A fitted linear model. It never changes, and it holds no rows."""
+class Model(BaseModel[Fit], Answer[results.FitResult]):
+    """A fitted linear model. It never changes, and it holds no rows.
+
+    A figure that is undefined, or that this kind of fit lacks, is None.
+    """
+
+    n = Key[int]()
+    n_missing = Key[int]()
+    df_residual = Key[int | None]()
+    r_squared = Key[float | None]()
+    adj_r_squared = Key[float | None]()
+    residual_sd = Key[float | None]()
+    mse = Key[float]()
+    f_statistic = Key[float | None]()
+    f_p = Key[float | None]()
+    aic = Key[float | None]()
+    bic = Key[float | None]()
+    cv_rmse = Key[float | None]()
+    alpha = Key[float | None]()
+    converged = Key[bool | None]()
+    terms = Key[list[str]]()
+    baselines = Key[dict[str, str]]()
+    notes = Key[list[str]]()
 
     @property
     def coefficients(self) -> dict[str, float | None]:
@@ -131,22 +182,59 @@ class Model(BaseModel[Fit]):
         descent = self._fit.solution.descent
         return None if descent is None else descent.cost_history.copy()
 
+    @property
+    def standard_errors(self) -> dict[str, float | None]:
+        return dict(zip(self.terms, self._result["standard_errors"], strict=True))
+
+    @property
+    def p_values(self) -> dict[str, float | None]:
+        return dict(zip(self.terms, self._result["p"], strict=True))
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """The coefficients, with their errors, tests and intervals: a row a term."""
+        fit = self._fit
+        figures = coefficient_table(fit.estimate, fit.covariance, fit.level)
+        return frame(dict(zip(text.COLUMNS, (fit.design.names, *figures), strict=True)))
+
+    @property
+    def covariance(self) -> Floats:
+        """Of the coefficients, in the order of `terms`. NaN where a term has no standard error."""
+        return covariance_matrix(self._fit.estimate, self._fit.covariance)
+
     def to_dict(self) -> results.FitResult:
         """What `fitline fit --json` prints."""
         return results.as_dict(self._fit)
 
-    def __repr__(self) -> str:
-        return text.describe(self.to_dict())
+    def _document(self) -> Document:
+        return documents.of_fit(self._result, documents.folded_terms(self._fit.design))
 
-    def _repr_html_(self) -> str:
-        from fitline.output.report.page import notebook_table
+    def effects(self, at: Mapping[str, Any] | None = None) -> Effects:
+        """What each predictor is worth, with numbers held at their means or else `at` a value.
 
-        return notebook_table(self.to_dict())
+        >>> import fitline
+        >>> model = fitline.fit({"x": [0, 1, 2, 3], "y": [0, 1, 4, 9]}, "y ~ x + I(x^2)")
+        >>> model.effects(at={"x": 5}).table["estimate"].to_list()
+        [10.0]
+        """
+        if not isinstance(at, Mapping | None):
+            raise FitlineError("at= takes a dict, from a column's name to a value.")
+        return Effects(effects(self._fit, at or {}))
+
+    def test(self, *hypotheses: str | Sequence[str]) -> WaldTest:
+        """Test linear equations in the coefficients, singly and together.
+
+        >>> import fitline
+        >>> fitline.fit({"x": [1, 2, 3, 4], "y": [3, 5, 6, 9]}).test("x = 2").df
+        1
+        """
+        lists: Any = (each if isinstance(each, list | tuple) else [each] for each in hypotheses)
+        return WaldTest(wald_test(self._fit, [one for each in lists for one in each]))
 
     def _examine(
         self, data: Any, wanted: ResidualPass, reading: Mapping[str, Any], client: Any = None
     ) -> ResidualSums:
-        return wanted.run(self._fit, reopen(self._fit.recipe, data, reading, client), client)
+        return wanted.run([self._fit], reopen(self._fit.recipe, data, reading, client), client)[0]
 
     def diagnose(self, data: Any, *, client: Any = None, **reading: Any) -> Diagnosis:
         """Residual tests, VIF, the most influential rows, and findings, on the fitted rows."""
@@ -155,7 +243,7 @@ class Model(BaseModel[Fit]):
 
     def residuals(self, data: Any, **reading: Any) -> pl.DataFrame:
         """Each fitted row's residual, leverage, studentized residual and Cook's distance."""
-        return _frame(row_table(self._fit, reopen(self._fit.recipe, data, reading)))
+        return frame(row_table(self._fit, reopen(self._fit.recipe, data, reading)))
 
     def plot(self, data: Any = None, **reading: Any) -> dict[str, Figure]:
         """Matplotlib figures by name. Without `data`, only those that need no rows."""
@@ -172,14 +260,7 @@ class Model(BaseModel[Fit]):
         write_report(self._fit, sums, path)
 
 
-class Diagnosis(dict[str, Any]):
-    """The keys that `--diagnostics` adds to the JSON. It prints as the command's tables."""
-
-    def __repr__(self) -> str:
-        return text.describe_diagnostics(self)
-
-
-class GroupedModel(BaseModel[GroupedFit], Mapping[groups.Key, Model]):
+class GroupedModel(BaseModel[GroupedFit], Answer[groups.GroupsResult], Mapping[groups.Key, Model]):
     """A model for each group, by the group's name."""
 
     @functools.cached_property
@@ -201,18 +282,43 @@ class GroupedModel(BaseModel[GroupedFit], Mapping[groups.Key, Model]):
         """What `fitline fit --by ... --json` prints."""
         return groups.as_dict(self._fit)
 
-    def __repr__(self) -> str:
-        return text.describe_groups(self.to_dict())
+    def _document(self) -> Document:
+        designs = (part.fit.design for part in self._fit.parts)
+        return documents.of_groups(self.to_dict(), documents.folded_terms(*designs))
 
     def _repr_html_(self) -> str:
         return self.table._repr_html_()
 
 
+class Comparison(Answer[results.ComparisonResult], Sequence[Model]):
+    """Models side by side. It is also the list of them."""
+
+    tests = Key[list[NestedTest | None]]()
+    notes = Key[list[str]]()
+
+    def __init__(self, models: Sequence[Model], together: bool = False) -> None:
+        self.models, self._together = list(models), together
+        self._fits = [model._fit for model in models]
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.models[index]
+
+    def __len__(self) -> int:
+        return len(self.models)
+
+    def to_dict(self) -> results.ComparisonResult:
+        return results.comparison(self._fits, self._together)
+
+    def _document(self) -> Document:
+        folded = documents.folded_terms(*(fit.design for fit in self._fits))
+        return documents.of_comparison(self._result, folded, obstacle(self._fits) is None)
+
+    def plot(self) -> dict[str, Figure]:
+        """The cost curves of the models that were fitted by descent, one over another."""
+        from fitline.output.plots.comparison import draw
+
+        return dict(draw(self._fits))
+
+
 def wrap(fit: Fit | GroupedFit) -> Model | GroupedModel:
     return Model(fit) if isinstance(fit, Fit) else GroupedModel(fit)
-
-
-def _frame(columns: dict[str, Any]) -> pl.DataFrame:
-    import polars as pl
-
-    return pl.DataFrame(columns, nan_to_null=True)

@@ -39,7 +39,7 @@ class LinearRegression(linear_model.LinearRegression):
     threshold drops a small column, and all cores are used.
 
     >>> estimator = LinearRegression().fit([[1], [2], [3], [4]], [3, 5, 6, 9])
-    >>> estimator.coef_, round(estimator.model_.to_dict()["p"][1], 4)
+    >>> estimator.coef_, round(estimator.model_.p_values["x"], 4)
     (array([1.9]), 0.0188)
     """
 
@@ -197,7 +197,7 @@ class LinearRegression(linear_model.LinearRegression):
                 raise FitlineError("The targets or the parameters differ from the earlier call's.")
         try:
             rows_so_far = None if earlier is None else earlier.sample
-            result = cast(Fit | MultipleFit, run(binding, spec, rows_so_far).fit)
+            result = cast(Fit | MultipleFit, run(binding, spec, rows_so_far)[0].fit)
             if result.sample.summary.dropped.missing:
                 raise FitlineError("The input contains NaN.")
         except FitlineError:

@@ -11,10 +11,14 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 # An option with any value after it. Quoted text is matched only so that it is passed over.
 _OPTION = re.compile(
     r"`[^`]*`|(?<!\w)'[^']*'|(?<![^\s(])(-f|--[a-z][a-z0-9-]*)(?!\S*[/\\]|\.\w)"
-    r"(?: ('[^']*'|-?[0-9]+(?:\.[0-9]+)?|(?:dmy|mdy|hc[0-3]|NA|gap)\b|[.,](?=[\s.,]|$)))?"
+    r"(?: ('[^']*'|[A-Z]+=[A-Z]+|-?[0-9]+(?:\.[0-9]+)?"
+    r"|(?:dmy|mdy|hc[0-3]|NA|gap)\b|[.,](?=[\s.,]|$)))?"
 )
 _IN_PYTHON = {
     "-f": "formula=",
+    "--baseline": "baseline={column: level}",
+    "--at": "at={name: value}",
+    "--original-units": "original_units=True",
     "--by": "fit_groups(by=...)",
     "--diagnostics": "diagnostics=True",
     "--header": "header=True",
@@ -42,8 +46,8 @@ def _as_keyword(match: re.Match[str]) -> str:
     if option is None:
         return match[0]
     keyword = _IN_PYTHON.get(option, option.removeprefix("--").replace("-", "_") + "=")
-    if value is None:
-        return keyword
+    if value is None or not keyword.endswith("="):
+        return keyword + (f" {value}" if value and "=" not in value else "")
     if value.startswith("'") or (value[-1].isdigit() and not value.startswith("hc")):
         return keyword + value
     return f"{keyword}'{value}'"

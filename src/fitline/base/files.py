@@ -23,6 +23,7 @@ class FileKind:
     noun: str
     start: bytes
     reach: int = 2**16  # how many bytes the pattern may need; -1 for all
+    footer: bytes = b""  # what must also lie near its end
 
     def require_replaceable(self, path: Path) -> None:
         if _descriptor(path) is not None or not path.is_file():
@@ -31,7 +32,9 @@ class FileKind:
             content = file.read(1)
             # Only what may be JSON is read to its end, since a table may be huge.
             content += file.read(self.reach if content == b"{" else 2**16)
-        if content and not re.match(self.start, content, re.DOTALL):
+            file.seek(max(0, path.stat().st_size - 2**16))
+            marked = self.footer in file.read()
+        if content and not (marked and re.match(self.start, content, re.DOTALL)):
             raise FitlineError(
                 f"{printable(str(path))} exists and is not {self.noun}, so it would be lost. "
                 "Choose another name, or remove it first."
@@ -47,6 +50,8 @@ PREDICTIONS = FileKind(
     rb"|([^\n]*[,\t])?prediction[,\t](low[,\t]high[,\t])?extrapolated\r?\n",
     reach=-1,
 )
+PARQUET_MARK = {"written_by": "fitline predict"}
+PARQUET_PREDICTIONS = FileKind(PREDICTIONS.noun, b"PAR1", footer=b"fitline predict")
 
 
 @contextlib.contextmanager

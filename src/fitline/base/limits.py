@@ -4,6 +4,7 @@ DESIGN_COLUMNS = 6_000  # the solve holds a few square matrices of this order; l
 FORMULA_LENGTH = 500_000  # characters
 FORMULA_NESTING = 50
 POLYNOMIAL_DEGREE = 30
+SPLINE_COLUMNS = 100
 LINE_BYTES = 16 * 2**20
 GROUP_PRODUCTS = 50_000_000  # groups times the square of the number of columns
 EPOCHS = 10_000_000

@@ -6,15 +6,15 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import click
 
 import fitline
+from fitline.base import habits
 from fitline.base.errors import FitlineError
 from fitline.cli import options
-from fitline.cli.options import DATA, JSON, MODEL, OUTPUT, READING, SCHEDULER
+from fitline.cli.options import DATA, JSON, MODEL, MODELS, OUTPUT, PRINTING, READING, SCHEDULER
 
 DATA_IS = "DATA is files, a folder, or - for standard input."
 
@@ -25,10 +25,19 @@ class Command(click.Command):
     def __init__(self, name: str, summary: str, params: Sequence[click.Parameter]) -> None:
         super().__init__(name, params=list(params), help=summary)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if advice := habits.OPTIONS.get(error.option_name.lstrip("-").replace("-", "_")):
+                raise FitlineError(f"There is no option {error.option_name}. {advice}") from None
+            raise
+
     def invoke(self, ctx: click.Context) -> None:
         from fitline.cli import commands, terminal
 
         given: dict[str, Any] = {k: v for k, v in ctx.params.items() if v is not None and v != ()}
+        commands.require_one_format(given)
         with terminal.progress_bar():
             getattr(commands, str(self.name))(given)
 
@@ -56,27 +65,35 @@ app = click.Group(
         Command(
             "score",
             f"Give RMSE, MAE and R-squared on other data. {DATA_IS}",
-            [MODEL, DATA, JSON, *READING],
+            [MODEL, DATA, options.ORIGINAL_UNITS, options.UNSEEN, *PRINTING, *READING],
         ),
-        Command("show", "Print a saved model.", [MODEL, JSON]),
+        Command("show", "Print a saved model.", [MODEL, *PRINTING]),
+        Command(
+            "effects",
+            "Say what each predictor is worth: slopes, adjusted means and differences.",
+            [MODEL, options.AT, *PRINTING],
+        ),
+        Command(
+            "test",
+            'Test linear hypotheses, such as "a + 2 * b = 1", singly and together.',
+            [MODEL, click.Argument(["hypotheses"], nargs=-1, metavar="HYPOTHESIS..."), *PRINTING],
+        ),
+        Command("compare", "Set saved models side by side.", [MODELS, options.PLOTS, *PRINTING]),
+        Command(
+            "export",
+            "Print a saved model as one SQL expression.",
+            [MODEL, options.DIALECT, options.ORIGINAL_UNITS],
+        ),
         Command(
             "update",
             f"Add rows to a saved model, without the old data. {DATA_IS}",
             [
                 *(MODEL, DATA, OUTPUT),
                 options.flag("--again", "Add data that the model already holds."),
-                *(JSON, SCHEDULER, *READING),
+                *(*PRINTING, SCHEDULER, *READING),
             ],
         ),
-        Command(
-            "merge",
-            "Join models that were fitted apart.",
-            [
-                click.Argument(["models"], type=Path, nargs=-1, metavar="MODEL MODEL..."),
-                OUTPUT,
-                JSON,
-            ],
-        ),
+        Command("merge", "Join models that were fitted apart.", [MODELS, OUTPUT, *PRINTING]),
     ],
     help="Linear regression: fit a table, see the fit, and predict from it.",
     context_settings={"help_option_names": ["-h", "--help"]},

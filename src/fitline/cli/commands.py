@@ -6,11 +6,12 @@ import os
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from fitline import api
 from fitline.base import files
-from fitline.base.errors import FitlineError, printable
+from fitline.base.errors import FitlineError, printable, require_choice
+from fitline.cli.options import mapping
 from fitline.cli.outputs import require_safe
 from fitline.cli.solvers import choose_solver
 from fitline.cli.terminal import end_progress
@@ -18,19 +19,33 @@ from fitline.estimate.fit import Fit
 from fitline.fitting import merging
 from fitline.fitting.run import run
 from fitline.fitting.spec import OPTIONS, READING, Spec
-from fitline.model import GroupedModel, Model, wrap
-from fitline.output import text
+from fitline.model import Comparison, GroupedModel, Model, wrap
+from fitline.output.answers import Answer, Scored
+from fitline.output.formats import FORMATS, paragraph
 
 Options = dict[str, Any]
+
+
+def require_one_format(options: Options) -> None:
+    if "format" in options:
+        require_choice("--format", options["format"], FORMATS)
+        if options["json"]:
+            raise FitlineError("Give either --json or --format.")
 
 
 def fit(options: Options) -> None:
     asked = {name: options[name] for name in (*OPTIONS, *READING) if name in options}
     asked["diagnostics"] |= "report" in options
+    asked["baseline"] = mapping(options.get("baseline", ()), "--baseline")
+    several = len(options.get("formulas", ())) > 1
+    if several and (alone := options.keys() & {"save", "report"}):
+        raise FitlineError(
+            f"--{min(alone)} is for one model. Give just the formula that you choose."
+        )
     spec = Spec.of(
         **asked,
         solver=choose_solver(options),
-        pictures="plots" in options or "report" in options,
+        pictures=not several and ("plots" in options or "report" in options),
         client=options.get("scheduler"),  # so that it is refused before connecting
     )
     kinds = {"save": files.MODEL, "report": files.PAGE}
@@ -41,7 +56,11 @@ def fit(options: Options) -> None:
         )
 
     with _client(options) as client:
-        result, residuals = run(_data(options), replace(spec, client=client))
+        runs = run(_data(options), replace(spec, client=client))
+    if several:
+        _show_comparison(Comparison([Model(cast(Fit, r.fit)) for r in runs], True), options)
+        return
+    result, residuals = runs[0]
     if isinstance(result, Fit) and residuals is not None and spec.pictures:
         from fitline.cli.pictures import write_pictures
 
@@ -50,17 +69,54 @@ def fit(options: Options) -> None:
     _finish(wrap(result), options, options.get("save"))  # type: ignore[arg-type]
 
 
-def predict(options: Options) -> None:
-    from fitline.cli.predictions import write_predictions
+def compare(options: Options) -> None:
+    models: list[Any] = [api.load(path) for path in options.get("models", ())]
+    _show_comparison(api.compare(models), options)
 
-    outputs = [(options["output"], files.PREDICTIONS)] if "output" in options else []
+
+def _show_comparison(comparison: Comparison, options: Options) -> None:
+    if "plots" in options:
+        from fitline.cli.pictures import write_figures
+
+        write_figures(comparison.plot().items(), options["plots"])
+    _show(comparison, options)
+
+
+def effects(options: Options) -> None:
+    _show(_single(options).effects(mapping(options.get("at", ()), "--at")), options)
+
+
+def test(options: Options) -> None:
+    _show(_single(options).test(options.get("hypotheses", ())), options)
+
+
+def _single(options: Options) -> Model:
+    model = api.load(options["model"])
+    if not isinstance(model, Model):
+        raise FitlineError(
+            "This holds a model for each group. Fit one group with --where, or let the group "
+            "interact with the terms, as in y ~ x * group."
+        )
+    return model
+
+
+def export(options: Options) -> None:
+    model, dialect = api.load(options["model"]), options.get("dialect", "postgres")
+    _print(model.to_sql(dialect, original_units=options["original_units"]))
+
+
+def predict(options: Options) -> None:
+    from fitline.cli.predictions import kind_of, write_predictions
+
+    outputs = [(options["output"], kind_of(options["output"]))] if "output" in options else []
     require_safe(outputs, [options["model"], *options.get("data", ())])
     write_predictions(api.load(options["model"])._fit, _data(options), _reading(options), options)
 
 
 def score(options: Options) -> None:
-    result = api.load(options["model"]).score(_data(options), **_reading(options))
-    _print(json.dumps(result, allow_nan=False) if options["json"] else text.describe_score(result))
+    asked = {name: options[name] for name in ("original_units", "unseen") if name in options}
+    result = api.load(options["model"]).score(_data(options), **asked, **_reading(options))
+    _show(Scored(result), options)
 
 
 def show(options: Options) -> None:
@@ -90,16 +146,25 @@ def merge(options: Options) -> None:
 
 def _finish(model: Model | GroupedModel, options: Options, path: Path | None = None) -> None:
     """Print, and only then put the file in its place: a command that fails has not saved."""
-    shown = json.dumps(model.to_dict(), allow_nan=False) if options["json"] else repr(model)
     if path is None:
-        _print(shown)
+        _show(model, options)
         return
     from fitline.storage.file import encode
 
     with files.replacing(path, files.MODEL) as file:
         file.write(encode(model._fit))
         file.flush()
-        _print(shown)
+        _show(model, options)
+
+
+def _show(answer: Answer[Any], options: Options) -> None:
+    if options["json"]:
+        _print(json.dumps(answer.to_dict(), allow_nan=False))
+        return
+    _print(answer.to_text(options.get("format", "text")))
+    if options.get("format") == "csv":  # which has no room for them
+        for note in answer.to_dict().get("notes", ()):
+            print(paragraph(note), file=sys.stderr)
 
 
 def _print(shown: str) -> None:

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from fitline.base.errors import FitlineError, quote
+
 
 def _once(context: click.Context, parameter: click.Parameter, values: Sequence[Any]) -> Any:
     if len(values) > 1:
@@ -26,8 +28,8 @@ def option(names: str, metavar: str, meaning: str, kind: Any = str, **more: Any)
     )
 
 
-def repeated(name: str, metavar: str, meaning: str) -> click.Option:
-    return click.Option([name], metavar=metavar, help=meaning, multiple=True)
+def repeated(names: str, metavar: str, meaning: str) -> click.Option:
+    return click.Option(names.split(), metavar=metavar, help=meaning, multiple=True)
 
 
 def flag(name: str, meaning: str) -> click.Option:
@@ -36,7 +38,14 @@ def flag(name: str, meaning: str) -> click.Option:
 
 DATA = click.Argument(["data"], nargs=-1, required=True, metavar="DATA...")
 MODEL = click.Argument(["model"], type=Path, metavar="MODEL")
+MODELS = click.Argument(["models"], type=Path, nargs=-1, metavar="MODEL MODEL...")
 JSON = flag("--json", "Print one JSON object.")
+PRINTING = [JSON, option("--format", "KIND", "text, markdown, latex or csv.")]
+AT = repeated("--at", "NAME=VALUE", "A predictor's value. Repeats.")
+ORIGINAL_UNITS = flag("--original-units", "Undo a transformed response.")
+UNSEEN = option("--unseen", "error|gap", "For a level that was not fitted; an error by default.")
+PLOTS = option("--plots", "DIR", "Draw pictures into this folder.", Path)
+DIALECT = option("--dialect", "NAME", "postgres, duckdb or sqlite; postgres by default.")
 LEVEL = option("--level", "P", "The level of intervals; 0.95 by default.", float)
 OUTPUT = option("-o --output", "MODEL", "Where to save; may be an input.", Path, required=True)
 SCHEDULER = option("--scheduler", "ADDRESS", "Run on this Dask cluster.")
@@ -54,12 +63,14 @@ READING = [
 ]
 
 MODELLING = [
-    option(
-        "-f --formula",
+    repeated(
+        "-f --formula formulas",
         "TEXT",
-        "As in 'price ~ area + log(age)'. By default, the last column on the others.",
+        "As in 'price ~ area + log(age)'; by default, the last column on the others. Repeats.",
     ),
-    option("--weights", "COL", "Precision weights."),
+    option("--where", "CONDITION", "Use only these rows, as in 'age < 50'."),
+    repeated("--baseline", "COL=LEVEL", "The level that the others are compared with. Repeats."),
+    option("--weights", "COL", "Precision weights: a column, or arithmetic such as 1/sd^2."),
     option("--by", "COL", "One fit for each group."),
     option("--se", "KIND", "classical, hc0, hc1, hc2 or hc3."),
     option("--cluster", "COL", "Cluster the standard errors."),
@@ -70,17 +81,36 @@ MODELLING = [
 ]
 
 RESULTS = [
-    JSON,
+    *PRINTING,
     option("--save", "FILE", "Save the model.", Path),
-    option("--plots", "DIR", "Draw pictures into this folder.", Path),
+    PLOTS,
     option("--report", "FILE.html", "Write a self-contained page.", Path),
 ]
 
 PREDICTING = [
-    repeated("--at", "NAME=VALUE", "A predictor's value. Repeats."),
+    AT,
     option("--interval", "KIND", "confidence or prediction."),
     LEVEL,
-    flag("--original-units", "Undo a transformed response."),
+    ORIGINAL_UNITS,
+    UNSEEN,
     repeated("--keep", "COL", "Copy this column to the output. Repeats."),
-    option("-o --output", "FILE", "Write here.", Path),
+    option("-o --output", "FILE", "Write CSV, or by the extension TSV, JSON or Parquet.", Path),
 ]
+
+
+def mapping(pairs: Sequence[str], option: str) -> dict[str, str]:
+    """Of each NAME=VALUE, cut at the first = that is not within brackets or back-quotes."""
+    found: dict[str, str] = {}
+    for pair in pairs:
+        signs = (k for k, mark in enumerate(pair) if mark == "=")
+        ends = (k for k in signs if pair.count("(", 0, k) <= pair.count(")", 0, k))
+        cut = next((k for k in ends if pair.count("`", 0, k) % 2 == 0), len(pair))
+        name, value = pair[:cut].strip(), pair[cut + 1 :].strip()
+        if not (name and value):
+            raise FitlineError(f"{option} takes NAME=VALUE, not {quote(pair)}.")
+        if name in found:
+            raise FitlineError(
+                f"{option} is given twice for {quote(name)}, and only one can count."
+            )
+        found[name] = value
+    return found

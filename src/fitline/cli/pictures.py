@@ -1,7 +1,10 @@
 """Write the pictures and the report that `fit` was asked for."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
+
+from matplotlib.figure import Figure
 
 from fitline.base.errors import FitlineError, count, printable
 from fitline.base.files import PICTURE, replacing
@@ -15,22 +18,25 @@ from fitline.questions.diagnostics.examine import ResidualSums
 def write_pictures(fit: Fit, sums: ResidualSums, folder: Path | None, page: Path | None) -> None:
     end_progress()
     if folder is not None:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise FitlineError(f"Cannot make {printable(str(folder))}: {error.strerror}.") from None
-        drawn = 0
-        for name, figure in draw(fit, sums):
-            with replacing(folder / f"{name}.png", PICTURE) as file:
-                file.write(as_png(figure))
-            drawn += 1
-        print(
-            f"Drew {count(drawn, 'picture')} in {printable(str(folder))}",
-            file=sys.stderr,
-            flush=True,
-        )
+        write_figures(draw(fit, sums), folder)
     if page is not None:
         from fitline.output.report.page import write_report
 
         write_report(fit, sums, page)
         print(f"Wrote {printable(str(page))}", file=sys.stderr, flush=True)
+
+
+def write_figures(figures: Iterable[tuple[str, Figure]], folder: Path) -> None:
+    end_progress()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FitlineError(f"Cannot make {printable(str(folder))}: {error.strerror}.") from None
+    drawn = 0
+    for name, figure in figures:
+        with replacing(folder / f"{name}.png", PICTURE) as file:
+            file.write(as_png(figure))
+        drawn += 1
+    print(
+        f"Drew {count(drawn, 'picture')} in {printable(str(folder))}", file=sys.stderr, flush=True
+    )

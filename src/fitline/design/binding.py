@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fitline.base.errors import FitlineError, listing, printable, quote
 from fitline.design.recipe import Recipe, Role
-from fitline.formula import tree
+from fitline.formula import expressions, tree
+from fitline.formula.dates import days_of
+from fitline.formula.functions import learners
 from fitline.formula.terms import Formula
-from fitline.formula.tree import Node
-from fitline.sources.batch import BOOLEAN_LEVELS, Meaning, Source
+from fitline.formula.tree import Node, Sides
+from fitline.sources.batch import BOOLEAN_LEVELS, Meaning, Source, fold_name
 from fitline.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from fitline.sources.cells.settle import Verdict
+    from fitline.sources.source import TableSource
     from fitline.sources.table import Table
 
 LABEL = Meaning("category")
@@ -32,86 +35,157 @@ class Binding:
     notes: tuple[str, ...] = ()
 
 
+class Extras(NamedTuple):
+    """What is read beside the formulas."""
+
+    keys: Mapping[Role, Sequence[str]]  # columns of labels, such as the clusters
+    weights: str | None  # a column, or arithmetic
+    where: Node | None
+
+
 def bind(
     data: Any,
-    sides: tuple[Node, Node] | None,
-    roles: Mapping[Role, Sequence[str]],
+    formulas: Sequence[Sides],
+    extras: Extras,
     options: ReadOptions,
     spool: bool = False,
     client: Any = None,
-) -> Binding:
-    """`roles` names the columns that are read beside the formula's, such as the weights."""
+) -> list[Binding]:
+    """One for each formula, or for the default if there is none. They share their source."""
     from fitline.sources.source import TableSource
 
-    extras = [name for names in roles.values() for name in names]
-    mentioned = [name for side in sides or () for name in side.names() if name != "pi"]
-    source = TableSource(data, options, mentioned + extras, spool, client)
-    table, notes = source.first, []
-    left, right, explicit = _respell(*(sides or _default_sides(table, extras)), table)
-    dotted = any(node.kind == "dot" for node in right.walk())
-    others = _dot_columns(table, left, explicit, extras) if dotted else []
-    if sides is None:
-        if not others:
-            raise FitlineError(
-                f"{printable(table.label)} has just one column to fit, {quote(left.text)}. Check "
-                "the separator (--separator), or give a formula."
-            )
-        notes.append(
-            f"No formula was given, so the last column, {quote(left.text)}, is the response."
+    nodes = [side for sides in formulas for side in sides]
+    keys = [name for names in extras.keys.values() for name in names]
+    hints = [name for node in nodes for name in node.names() if name != "pi"] + keys
+    source = TableSource(data, options, [*hints, *filter(None, [extras.weights])], spool, client)
+    table, roles = source.first, dict(extras.keys)
+    computed = {} if extras.where is None else {Role.FILTER: extras.where}
+    if extras.weights is not None:
+        computed = {Role.WEIGHT: _weighting(extras.weights, table)} | computed
+    spelling = _spelling([*nodes, *computed.values()], table)
+    computed = {role: _respelled(node, spelling) for role, node in computed.items()}
+    roles = {role: node.names() for role, node in computed.items()} | roles
+    taken = [*roles.get(Role.WEIGHT, ()), *keys]
+
+    sides = [(_respelled(left, spelling), _respelled(right, spelling)) for left, right in formulas]
+    notes = []
+    if not sides:
+        sides = [_default_sides(table, taken)]
+        last = quote(sides[0][0].text)
+        notes.append(f"No formula was given, so the last column, {last}, is the response.")
+    dots = [_dot_columns(table, *each, taken, spelling) for each in sides]
+    expanded = [Formula.expand(*each, others) for each, others in zip(sides, dots, strict=True)]
+    verdicts = _settle(source, expanded, list(computed.values()), keys)
+    for k, (each, others) in enumerate(zip(sides, dots, strict=True)):
+        optional = {n: verdicts[n] for n in others if n in verdicts and n not in each[1].names()}
+        unfit = {name for name, verdict in optional.items() if verdict.identifier or verdict.empty}
+        if unfit and not all(verdict.empty for verdict in verdicts.values()):
+            expanded[k] = Formula.expand(*each, [name for name in others if name not in unfit])
+            notes += _left_out(optional)
+
+    meanings = _meanings(expanded, list(computed.values()), keys, verdicts, table)
+    if Role.WEIGHT in computed and computed[Role.WEIGHT].kind == "name":
+        del computed[Role.WEIGHT]
+    recipes = (Recipe.of(formula, roles, meanings, options.missing) for formula in expanded)
+    said = tuple(dict.fromkeys(notes))
+    return [Binding(replace(recipe, expressions=computed), source, said) for recipe in recipes]
+
+
+def parse_extra(text: str, option: str) -> Node:
+    """The condition of --where, or the arithmetic of --weights."""
+    from fitline.formula.parser import parse_expression
+
+    node = parse_expression(text, f"value of {option}")
+    expressions.check(node)
+    if calls := learners(node):
+        raise FitlineError(f"{option} cannot hold {quote(min(calls))}, which learns from the rows.")
+    return node
+
+
+def _weighting(text: str, table: Table) -> Node:
+    """A column's name wins over any reading of it as arithmetic."""
+    named = fold_name(text) in map(fold_name, table.names)
+    if named or not any(symbol in text for symbol in "+-*/^(`"):
+        return tree.name(text)
+    return parse_extra(text, "--weights")
+
+
+def _default_sides(table: Table, taken: Sequence[str]) -> Sides:
+    *others, last = _free_columns(table, taken)
+    if not others:
+        raise FitlineError(
+            f"{printable(table.label)} has just one column to fit, {quote(last)}. Check the "
+            "separator (--separator), or give a formula."
         )
-
-    formula, weights = Formula.expand(left, right, others), roles.get(Role.WEIGHT, ())
-    labels = formula.labels | {*extras}.difference(formula.columns, weights)
-    wanted = list(dict.fromkeys(formula.columns + extras))
-    verdicts = source.settle(wanted, dict.fromkeys(labels, LABEL))
-    optional = {
-        name: verdicts[name] for name in others if name in verdicts and name not in explicit
-    }
-    unfit = {name for name, verdict in optional.items() if verdict.identifier or verdict.empty}
-    if unfit and not all(verdict.empty for verdict in verdicts.values()):
-        formula = Formula.expand(left, right, [name for name in others if name not in unfit])
-        notes += _left_out(optional)
-    meanings = _meanings(formula, extras, {*formula.calculated, *weights}, verdicts, table)
-    return Binding(Recipe.of(formula, roles, meanings, options.missing), source, tuple(notes))
+    return tree.name(last), tree.DOT
 
 
-def _default_sides(table: Table, extras: Sequence[str]) -> tuple[Node, Node]:
-    return tree.name(_free_columns(table, extras)[-1]), tree.DOT
+def _numeric(formulas: Sequence[Formula], computed: Sequence[Node]) -> set[str]:
+    """The columns that must hold numbers."""
+    return expressions.calculated(*computed).union(*(formula.calculated for formula in formulas))
+
+
+def _wanted(formulas: Sequence[Formula], computed: Sequence[Node], keys: list[str]) -> list[str]:
+    columns = [name for formula in formulas for name in formula.columns]
+    return list(dict.fromkeys(columns + [n for node in computed for n in node.names()] + keys))
+
+
+def _settle(
+    source: TableSource, formulas: Sequence[Formula], computed: Sequence[Node], keys: list[str]
+) -> dict[str, Verdict]:
+    """A column that serves only as a key, in factor() or to match text is read as labels."""
+    variables = [variable for formula in formulas for variable in formula.variables]
+    inside = (variable.expressions[0] for variable in variables if variable.column is None)
+    matched = expressions.matched_texts(*computed, *inside, *(f.response for f in formulas))
+    labels = {name for name, text in matched if days_of(text) is None}
+    labels |= {v.column for v in variables if v.as_factor and v.column is not None} | {*keys}
+    labels -= _numeric(formulas, computed) | {v.column for v in variables if not v.as_factor}
+    return source.settle(_wanted(formulas, computed, keys), dict.fromkeys(labels, LABEL))
 
 
 def _meanings(
-    formula: Formula,
-    extras: Sequence[str],
-    numeric: set[str],
+    formulas: Sequence[Formula],
+    computed: Sequence[Node],
+    keys: list[str],
     verdicts: Mapping[str, Verdict],
     table: Table,
 ) -> dict[str, Meaning]:
-    """What each column holds, given those that must be numbers. Other booleans are categories."""
-    meanings = {name: verdicts[name].meaning for name in (*formula.columns, *extras)}
+    """What each column holds. A boolean is a category, unless it is calculated with."""
+    meanings = {name: verdicts[name].meaning for name in _wanted(formulas, computed, keys)}
+    numeric = _numeric(formulas, computed)
     if table.options.dates and all(meaning.kind != "date" for meaning in meanings.values()):
         raise FitlineError("The option --dates has no effect: the model uses no column of dates.")
     for name, meaning in meanings.items():
         if name in numeric and meaning.kind == "category":
-            _refuse_text(name, name in formula.outcomes, table)
-        if name not in numeric and verdicts[name].boolean:
-            meanings[name] = replace(meaning, kind="category", levels=BOOLEAN_LEVELS)
+            _refuse_text(name, any(name in formula.outcomes for formula in formulas), table)
+        if verdicts[name].boolean:
+            kind = meaning.kind if name in numeric else "category"
+            meanings[name] = replace(meaning, kind=kind, levels=BOOLEAN_LEVELS)
+    kinds = {name: meaning.kind for name, meaning in meanings.items()}
+    for node in (*computed, *(n for f in formulas for n in (f.response, *f.right_side))):
+        expressions.require_kinds(node, kinds)
     return meanings
 
 
-def _respell(left: Node, right: Node, table: Table) -> tuple[Node, Node, dict[str, int]]:
-    """Give each column one spelling, the formula's first, and read `pi` as the number."""
-    names = list(dict.fromkeys(left.names() + right.names()))
-    change = {}
+def _spelling(nodes: Sequence[Node], table: Table) -> dict[str, Node]:
+    """One spelling for each column, its first; and for `pi` the number."""
+    names = list(dict.fromkeys(name for node in nodes for name in node.names()))
+    spelling = {}
     if "pi" in names and "pi" not in map(str.lower, table.names):
         names.remove("pi")
-        change["pi"] = tree.number(np.pi)
+        spelling["pi"] = tree.number(np.pi)
+    try:
+        positions = table.positions(names)
+    except FitlineError as error:
+        if not any(expressions.is_match(part) for node in nodes for part in node.walk()):
+            raise
+        raise FitlineError(f'{error.for_command} Text goes in quotes, as in "north".') from None
     first: dict[int, str] = {}
-    for name, position in table.positions(names).items():
-        change[name] = tree.name(first.setdefault(position, name))
-    left, right = (
-        side.rewrite(lambda n: change[n.text] if n.kind == "name" else n) for side in (left, right)
-    )
-    return left, right, {name: position for position, name in first.items()}
+    return spelling | {name: tree.name(first.setdefault(k, name)) for name, k in positions.items()}
+
+
+def _respelled(node: Node, spelling: Mapping[str, Node]) -> Node:
+    return node.rewrite(lambda leaf: spelling[leaf.text] if leaf.kind == "name" else leaf)
 
 
 def _free_columns(table: Table, taken: Sequence[str]) -> list[str]:
@@ -127,10 +201,13 @@ def _free_columns(table: Table, taken: Sequence[str]) -> list[str]:
 
 
 def _dot_columns(
-    table: Table, left: Node, explicit: Mapping[str, int], extras: list[str]
+    table: Table, left: Node, right: Node, taken: list[str], spelling: Mapping[str, Node]
 ) -> list[str]:
-    spelled = {table.names[position]: name for name, position in explicit.items()}
-    free = (spelled.get(name, name) for name in _free_columns(table, left.names() + extras))
+    if not any(node.kind == "dot" for node in right.walk()):
+        return []
+    named = table.positions([node.text for node in spelling.values() if node.kind == "name"])
+    spelled = {table.names[position]: name for name, position in named.items()}
+    free = (spelled.get(name, name) for name in _free_columns(table, left.names() + taken))
     return [name for name in free if name not in left.names()]
 
 

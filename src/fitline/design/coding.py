@@ -64,7 +64,17 @@ class Design:
         return Design(recipe, levels, frozenset(cells), columns, names, term_of)
 
     @cached_property
-    def _position(self) -> dict[int | Cell, int]:
+    def baselines(self) -> dict[str, str]:
+        """By the title of each factor that has a level without a column."""
+        return {
+            factor.title: self.levels[factor.label][0]
+            for term, in_full in _codings(self.recipe)
+            for factor in term
+            if factor.label in self.levels and factor not in in_full
+        }
+
+    @cached_property
+    def position(self) -> dict[int | Cell, int]:
         constant = [0] if self.recipe.formula.intercept else []
         return {column: k for k, column in enumerate([*constant, *self.columns])}
 
@@ -75,7 +85,7 @@ class Design:
 
         With a stack of origins, `group` says which is each row's.
         """
-        position, size = self._position, len(self.names)
+        position, size = self.position, len(self.names)
         numeric = [column for column in position if isinstance(column, int)]
         places = np.array([position[column] for column in numeric], int)
         lookups = [np.array([position.get(c, -1) for c in s.cells], int) for s in block.indicators]
@@ -99,19 +109,26 @@ class Design:
                 dense = _assemble(np.vstack(targets), np.vstack(values), size, size - len(numeric))
             yield rows, dense
 
-    def check_levels(self, block: Block, rows: Rows) -> Mask:
-        """Refuse a level that was not fitted, and mark rows whose combination of levels was not."""
-        novel = np.zeros(block.height, bool)
+    def check_levels(self, block: Block, rows: Rows, advice: str | None = "") -> tuple[Mask, Mask]:
+        """The rows with a level that was not fitted, and those with such a combination of levels.
+
+        The first are refused with the `advice`, unless that is None.
+        """
+        unseen, novel = np.zeros((2, block.height), bool)
         for slot, indicators in zip(self.recipe.slots, block.indicators, strict=True):
-            unseen = [k for k, cell in enumerate(indicators.cells) if cell not in self.seen]
-            for k in unseen:
-                for factor, level in zip(slot.factors, indicators.cells[k].levels, strict=True):
-                    if level not in (known := self.levels[factor.label]):
-                        problem = f"the model has no level {quote(level)}. {suggest(level, known)}"
-                        rows.refuse(indicators.codes == k, factor.column, lambda _: problem)  # noqa: B023
-            if unseen:
-                novel |= np.isin(indicators.codes, unseen)
-        return novel
+            new = [k for k, cell in enumerate(indicators.cells) if cell not in self.seen]
+            if not new:
+                continue
+            novel |= np.isin(indicators.codes, new)
+            for j, factor in enumerate(slot.factors):
+                known, names = self.levels[factor.label], [c.levels[j] for c in indicators.cells]
+                strange = ~np.isin(names, known)[indicators.codes]
+                unseen |= strange
+                if advice is not None and strange.any():
+                    level = names[indicators.codes[strange.argmax()]]
+                    problem = f"the model has no level {quote(level)}. {suggest(level, known)}"
+                    rows.refuse(strange, factor.title, lambda _: problem + advice)  # noqa: B023
+        return unseen, novel
 
 
 def _assemble(targets: Integers, values: Floats, size: int, indicator_columns: int) -> Any:
@@ -151,12 +168,12 @@ def _levels(recipe: Recipe, cells: Sequence[Cell]) -> dict[str, list[str]]:
     for factor, levels in found.items():
         if factor.column is not None and recipe.meanings[factor.column].spellings:
             _require_one_spelling(factor.column, sorted(levels))
-    return {
-        factor.label: sort_levels(
-            list(levels), () if factor.column is None else recipe.meanings[factor.column].levels
-        )
-        for factor, levels in found.items()
-    }
+    ordered = {}
+    for factor, levels in found.items():
+        declared = () if factor.column is None else recipe.meanings[factor.column].levels
+        first = [level for level in levels if level == recipe.baselines.get(factor.title)]
+        ordered[factor.label] = list(dict.fromkeys(first + sort_levels(list(levels), declared)))
+    return ordered
 
 
 def _require_one_spelling(column: str, levels: Sequence[str]) -> None:

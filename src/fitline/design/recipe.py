@@ -13,14 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitline.design.evaluation import Evaluator, Product, Slot, inputs_of, name_of
-from fitline.design.rows import Rows
-from fitline.formula.functions import State
+from fitline.design.evaluation import Evaluator, Product, Slot, columns_of, name_of
+from fitline.design.rows import Filter, Rows, Weights
+from fitline.formula import tree
+from fitline.formula.functions import State, inputs, is_date_part
 from fitline.formula.terms import Formula, Term, Variable, label
 from fitline.formula.tree import Node
 from fitline.sources.batch import Batch, Meaning, fold_name
 from fitline.sources.units import join_meanings
-from fitline.summary.block import Block
+from fitline.summary.block import Block, Dropped
 from fitline.summary.levels import require_room
 from fitline.summary.moments import FLOAT16_ROUNDING, FLOAT32_ROUNDING, FLOAT64_ROUNDING
 
@@ -33,6 +34,8 @@ class Role(StrEnum):
     WEIGHT = "weight"
     GROUP = "group"
     CLUSTER = "cluster"
+    FILTER = "filter"
+    SHARED = "shared"  # in a formula fitted alongside, so that a gap in it drops the row here too
 
 
 class Layout(NamedTuple):
@@ -61,6 +64,8 @@ class Recipe:
     meanings: dict[str, Meaning]  # of every column that has a role
     missing: Sequence[str] | None = None  # the tokens for a gap, if not the usual ones
     learned: Mapping[str, State] = field(default_factory=dict)  # by the text of the call
+    expressions: Mapping[Role, Node] = field(default_factory=dict)  # a filter; computed weights
+    baselines: Mapping[str, str] = field(default_factory=dict)  # as chosen, by the factor's title
 
     @staticmethod
     def of(
@@ -80,13 +85,20 @@ class Recipe:
 
     @cached_property
     def weights(self) -> str | None:
-        return self.column(Role.WEIGHT)
+        """Their column, or their arithmetic."""
+        computed = self.expressions.get(Role.WEIGHT)
+        return self.column(Role.WEIGHT) if computed is None else str(computed)
+
+    @property
+    def where(self) -> Node | None:
+        return self.expressions.get(Role.FILTER)
 
     def only(self, *roles: Role) -> Recipe:
         """The recipe that reads no columns but those in these roles."""
         kept = {role: names for role, names in self.roles.items() if role in roles}
         meanings = {name: self.meanings[name] for names in kept.values() for name in names}
-        return replace(self, roles=kept, meanings=meanings)
+        expressions = {role: node for role, node in self.expressions.items() if role in roles}
+        return replace(self, roles=kept, meanings=meanings, expressions=expressions)
 
     def without(self, role: Role) -> Recipe:
         return self.only(*self.roles.keys() - {role}) if role in self.roles else self
@@ -130,7 +142,7 @@ class Recipe:
     def products(self) -> list[Product]:
         """A block's numeric columns: the predictors, then the responses."""
         predictors = [slot.product for slot in self._all_slots if not slot.factors]
-        return predictors + [(response,) for response in self.formula.responses]
+        return predictors + [(response,) for response in self.formula.targets]
 
     @cached_property
     def _bare(self) -> list[str | None]:
@@ -138,7 +150,7 @@ class Recipe:
         return [p[0].text if len(p) == 1 and p[0].kind == "name" else None for p in self.products]
 
     @cached_property
-    def _polynomial(self) -> set[int]:
+    def polynomial(self) -> set[int]:
         """The columns x, x², x³ …, which the rounding of x moves alike and so cannot alias."""
         bases = [
             _base(p[0]) if len(p) == 1 else None
@@ -153,46 +165,80 @@ class Recipe:
         return not self.slots and None not in self._bare
 
     @cached_property
-    def _watched(self) -> list[str]:
-        bare = set(self._bare)
-        read = (name for name in self.formula.columns if name in self.meanings)
-        numeric = (name for name in read if self.meanings[name].kind != "category")
-        return [name for name in numeric if name not in bare]
+    def watched(self) -> list[Node]:
+        """The numeric inputs that are not among the products, but whose ranges are kept."""
+        formula, products = self.formula, set(self.products)
+        parts = list(filter(is_date_part, inputs(*formula.right_side, *formula.responses)))
+        read = (name for name in formula.columns if name in self.meanings)
+        columns = [tree.name(name) for name in read if self.meanings[name].kind != "category"]
+        return [node for node in columns + parts if (node,) not in products]
 
     @cached_property
     def range_index(self) -> dict[str, int]:
-        """Where a summary keeps the range of each numeric column of the data."""
-        return {name: k for k, name in enumerate(self._bare + self._watched) if name is not None}
+        """Where a summary keeps the range and the total of each numeric input, by its title."""
+        ranged = enumerate([*self.products, *((node,) for node in self.watched)])
+        alone = ((k, each[0]) for k, each in ranged if len(each) == 1)
+        return {node.title: k for k, node in alone if node.kind == "name" or is_date_part(node)}
 
     @cached_property
     def layout(self) -> Layout:
         numbers = [name_of(each) for each in self.products]
         slots = [f"{label(slot.factors)} {name_of(slot.product)}".strip() for slot in self.slots]
-        return Layout(numbers, numbers + self._watched, slots)
+        return Layout(numbers, numbers + [node.title for node in self.watched], slots)
+
+    def weights_of(self, batch: Batch) -> Weights | None:
+        if self.weights is None:
+            return None
+        if (computed := self.expressions.get(Role.WEIGHT)) is None:
+            return Weights(self.weights, batch.columns[self.weights])
+        return Weights(self.weights, Evaluator(Rows.of(batch), {}).value(computed).hi)
+
+    def _filter(self, batch: Batch) -> Filter | None:
+        if self.where is None:
+            return None
+        others = {name for role in self.roles.keys() - {Role.FILTER} for name in self.roles[role]}
+        return Filter(
+            Evaluator(Rows.of(batch), {}).truth(self.where), self.meanings.keys() - others
+        )
+
+    def usable(self, batch: Batch, complete: bool = False) -> Rows:
+        """`complete` says that an earlier pass found nothing to drop, so nothing is checked."""
+        if len(batch.columns) > len(self.meanings):
+            batch = replace(batch, columns={name: batch.columns[name] for name in self.meanings})
+        if complete and batch.blank is None:
+            return Rows.of(batch, self.weights_of(batch))
+        return Rows.screen(batch, self.weights_of(batch), self._filter(batch))
 
     def as_it_is(self, batch: Batch) -> Block | None:
-        """A block of every row, unchecked; None unless the columns need nothing done to them."""
+        """A block of unchecked rows; None unless the columns need nothing done to them."""
         names = [name for name in (*self._bare, self.weights) if name is not None]
-        if not self.is_plain or self.meanings.keys() != set(names):
+        needed = {*names, *self.roles.get(Role.FILTER, ())}
+        if not self.is_plain or self.meanings.keys() != needed:
             return None
         numbers = [batch.columns[name] for name in names[: len(self.products)]]
         rounding = np.array([_rounding(batch, name) for name in names[: len(numbers)]])
         weights = None if self.weights is None else batch.columns[self.weights]
-        return Block(numbers, rounding, weights=weights, large=batch.large, names=tuple(names))
+        block = Block(numbers, rounding, weights=weights, large=batch.large, names=tuple(names))
+        if (where := self._filter(batch)) is None:
+            return block
+        subset, excluded = np.flatnonzero(where.truth.holds), np.count_nonzero(where.truth.fails)
+        if len(subset) + excluded < batch.height:
+            return None
+        return replace(block, subset=subset, dropped=Dropped(excluded=int(excluded)))
 
     def read(self, batch: Batch, complete: bool = False) -> tuple[Block, Rows]:
-        """A block of the usable rows. Without the response, as for a prediction, that is zero.
+        rows = self.usable(batch, complete)
+        return self.block(rows, batch), rows
 
-        `complete` says that an earlier pass found nothing to drop, so there is no need to look.
-        """
-        trusted = complete and batch.blank is None
-        rows = Rows.of(batch) if trusted else Rows.screen(batch, self.weights)
+    def block(self, rows: Rows, batch: Batch) -> Block:
+        """Of some rows of a batch. If the response is not read, as for a prediction, it is zero."""
         values = Evaluator(rows, self.learned)
         numbers, lows, rounding = [], {}, []
+        has, zeros = set(self.meanings).issuperset, np.zeros(rows.height)
         for k, (name, each) in enumerate(zip(self._bare, self.products, strict=True)):
-            inputs = inputs_of(each) if name is None else [name]
-            if not all(name in rows.columns for name in inputs):
-                numbers.append(np.zeros(rows.height))
+            columns = columns_of(each) if name is None else [name]
+            if not has(columns):
+                numbers.append(zeros)
             elif name is not None:
                 numbers.append(rows.columns[name])
             else:
@@ -200,19 +246,19 @@ class Recipe:
                 numbers.append(value.hi)
                 if value.lo.any():
                     lows[k] = value.lo
-            given = max(_rounding(batch, name) for name in inputs)
-            rounding.append(0.0 if k in self._polynomial else given)
-        block = Block(
+            rounding.append(max(_rounding(batch, name) for name in columns))
+        offsets = [values.product((offset,)).hi for offset in self.formula.offsets]
+        return Block(
             numbers,
             np.array(rounding),
             lows,
             [values.indicators(k, slot) for k, slot in enumerate(self.slots)],
-            [rows.columns[name] for name in self._watched if name in rows.columns],
-            rows.optional(self.weights),
+            [values.value(node).hi for node in self.watched if has(node.names())],
+            rows.weights,
             rows.dropped(),
             batch.large,
+            offset=np.sum(offsets, axis=0) if offsets else None,
         )
-        return block, rows
 
 
 def _base(node: Node) -> str | None:
@@ -226,5 +272,5 @@ def _base(node: Node) -> str | None:
 def _rounding(batch: Batch, name: str) -> float:
     if name in batch.halves:
         return FLOAT16_ROUNDING
-    single = name in batch.columns and batch.columns[name].dtype == np.float32
+    single = getattr(batch.columns.get(name), "dtype", None) == np.float32
     return FLOAT32_ROUNDING if single else FLOAT64_ROUNDING

@@ -1,11 +1,11 @@
-"""Choose the usable rows of a batch: those with a value in every column and a weight above zero."""
+"""Choose the usable rows of a batch: complete, of some weight, and meeting any condition."""
 
 from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers, Mask
 from fitline.base.errors import FitlineError
+from fitline.design.conditions import Truth
 from fitline.sources.batch import Batch, Labels, Locator
 from fitline.summary.block import Dropped, is_moderate
 from fitline.summary.stack import DroppedByGroup
@@ -24,6 +25,17 @@ class Reasons(NamedTuple):
     missing: Mask
     zero_weight: Mask
     gaps: dict[str, Mask]
+    excluded: int
+
+
+class Weights(NamedTuple):
+    name: str
+    values: Floats
+
+
+class Filter(NamedTuple):
+    truth: Truth
+    own_columns: Collection[str]  # in which a gap matters only if it leaves the truth undecided
 
 
 @dataclass(frozen=True)
@@ -33,54 +45,59 @@ class Rows:
     columns: dict[str, Any]
     height: int
     locator: Locator
+    weights: Floats | None = None
     kept: Integers | None = None  # their places in the batch; None if they are all of it
     reasons: Reasons | None = None
 
     @staticmethod
-    def of(batch: Batch) -> Rows:
-        return Rows(batch.columns, batch.height, batch.locator)
+    def of(batch: Batch, weights: Weights | None = None) -> Rows:
+        return Rows(batch.columns, batch.height, batch.locator, weights.values if weights else None)
 
     @staticmethod
-    def screen(batch: Batch, weight_column: str | None) -> Rows:
-        gaps = {}
-        for name, column in batch.columns.items():
-            if isinstance(column, Labels):
-                if column.codes.min(initial=0) < 0:
-                    gaps[name] = column.codes < 0
-            elif not is_moderate(column):
-                gaps[name] = np.isnan(column)
-        everything = Rows.of(batch)
-        weights = everything.optional(weight_column)
-        if not gaps and (weights is None or is_moderate(weights, 0.0, limits.LARGEST_WEIGHT)):
+    def screen(batch: Batch, weights: Weights | None, where: Filter | None) -> Rows:
+        everything, gaps = Rows.of(batch, weights), _gaps(batch)
+        sound = weights is None or is_moderate(weights.values, 0.0, limits.LARGEST_WEIGHT)
+        if sound and not gaps and where is None:
             return everything
 
-        zero_weight = np.zeros(batch.height, bool)
-        missing = functools.reduce(operator.or_, gaps.values(), zero_weight)
+        nothing = np.zeros(batch.height, bool)
+        ignored = nothing if batch.blank is None else batch.blank
+        excluded, checked = 0, list(gaps)
+        if where is not None:
+            excluded, ignored = int(where.truth.fails.sum()), ignored | where.truth.fails
+            for name in gaps.keys() & where.own_columns:
+                gaps[name] &= where.truth.undecided
+                checked.remove(name)
+        if ignored is not nothing:
+            gaps = {name: gap & ~ignored for name, gap in gaps.items()}
+        missing = functools.reduce(operator.or_, gaps.values(), nothing)
+        usable, zero_weight = ~(missing | ignored), nothing
+        if where is not None:
+            problem = "the condition is neither true nor false for this row."
+            everything.refuse(usable & where.truth.undecided, None, lambda _: problem)
         if weights is not None:
-            everything.refuse(
-                ~missing & ((weights < 0) | (weights > np.float64(limits.LARGEST_WEIGHT))),
-                weight_column,
-                lambda row: (
-                    f"a weight must be from 0 to {limits.LARGEST_WEIGHT:g}, not {weights[row]:g}."
-                ),
-            )
-            zero_weight = ~missing & (weights == 0)
-        kept = np.flatnonzero(~(missing | zero_weight))
-        if batch.blank is not None:
-            missing, gaps = missing & ~batch.blank, {n: g & ~batch.blank for n, g in gaps.items()}
-        rows = everything.take(kept, Reasons(missing, zero_weight, gaps))
-        for name in gaps:
+            everything.require_weights(weights, usable)
+            zero_weight = usable & (weights.values == 0)
+        kept = np.flatnonzero(usable & ~zero_weight)
+        rows = replace(everything.take(kept), reasons=Reasons(missing, zero_weight, gaps, excluded))
+        for name in checked:
             if not isinstance(rows.columns[name], Labels):
                 rows.require_moderate(rows.columns[name], name, "the value")
         return rows
 
-    def take(self, chosen: Integers, reasons: Reasons | None = None) -> Rows:
-        columns = {name: column[chosen] for name, column in self.columns.items()}
-        kept = chosen if self.kept is None else self.kept[chosen]
-        return Rows(columns, len(chosen), self.locator, kept, reasons)
+    def require_weights(self, weights: Weights, among: Mask) -> None:
+        name, values = weights
+        self.refuse(
+            among & ~((values >= 0) & (values <= np.float64(limits.LARGEST_WEIGHT))),
+            name,
+            lambda k: f"a weight must be from 0 to {limits.LARGEST_WEIGHT:g}, not {values[k]:g}.",
+        )
 
-    def optional(self, name: str | None) -> Floats | None:
-        return None if name is None else self.columns.get(name)
+    def take(self, chosen: Integers) -> Rows:
+        columns = {name: column[chosen] for name, column in self.columns.items()}
+        weights = None if self.weights is None else self.weights[chosen]
+        kept = chosen if self.kept is None else self.kept[chosen]
+        return Rows(columns, len(chosen), self.locator, weights, kept)
 
     def labels(self, name: str) -> Labels:
         column = self.columns[name]
@@ -89,9 +106,9 @@ class Rows:
     def dropped(self) -> Dropped:
         if self.reasons is None:
             return Dropped()
-        missing, zero_weight, gaps = self.reasons
+        missing, zero_weight, gaps, excluded = self.reasons
         counts = {name: int(gap.sum()) for name, gap in gaps.items() if gap.any()}
-        return Dropped(int(missing.sum()), int(zero_weight.sum()), counts)
+        return Dropped(int(missing.sum()), int(zero_weight.sum()), counts, excluded)
 
     def dropped_by(self, groups: Labels) -> DroppedByGroup:
         """`groups` labels every row of the batch."""
@@ -102,7 +119,7 @@ class Rows:
         def counts(mask: Mask) -> Integers:
             return np.bincount(1 + groups.codes[mask], minlength=1 + len(groups.levels))[1:]
 
-        missing, zero_weight, gaps = self.reasons
+        missing, zero_weight, gaps, _ = self.reasons
         by_column = {name: counts(gap) for name, gap in gaps.items()}
         return DroppedByGroup(counts(missing), counts(zero_weight), by_column)
 
@@ -125,3 +142,15 @@ class Rows:
             return f"{what} is {state}. Correct or remove the row."
 
         self.refuse(~(np.abs(values) <= np.float64(limits.LARGEST_VALUE)), column, problem)
+
+
+def _gaps(batch: Batch) -> dict[str, Mask]:
+    """For each column that has a gap or a wild value."""
+    gaps = {}
+    for name, column in batch.columns.items():
+        if isinstance(column, Labels):
+            if column.codes.min(initial=0) < 0:
+                gaps[name] = column.codes < 0
+        elif not is_moderate(column):
+            gaps[name] = np.isnan(column)
+    return gaps

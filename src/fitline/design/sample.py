@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from fitline.base.arrays import Floats
 from fitline.design.coding import Design
 from fitline.design.recipe import Recipe
@@ -54,10 +56,17 @@ class Sample(Generic[S]):
         """The problem that some of the rows pose, for the columns of the whole design."""
         formula, width = self.recipe.formula, 1 + len(self.recipe.products)
         responses = range(width - len(formula.responses), width)
-        gram, rounding = part.products_of([0, *self.design.columns, *responses])
+        columns = [0, *self.design.columns, *responses]
+        gram, rounding = part.products_of(columns)
+        if powers := {1 + k for k in self.recipe.polynomial}:
+            rounding = np.where([column in powers for column in columns], 0.0, rounding)
         return Moments.of(gram, rounding, formula.intercept, len(responses))
 
     def range(self, name: str) -> tuple[Floats, Floats]:
         """The least and the greatest fitted value of a numeric column."""
         index = self.recipe.range_index[name]
         return self.summary.low[..., index], self.summary.high[..., index]
+
+    def mean(self, name: str) -> float:
+        """Of a numeric column, unweighted. NaN if a model of format 1 did not keep it."""
+        return float(self.summary.totals[self.recipe.range_index[name]] / self.summary.n)

@@ -29,15 +29,15 @@ def term_tests(estimate: Estimate, covariance: Covariance, design: Design) -> li
     tests: list[TermTest] = []
     for k, term in enumerate(terms):
         relatives = np.isin(term_of, [j for j in interactions if labels[k] < labels[j]])
-        both, df_both = _wald(estimate, covariance, relatives | (term_of == k))
-        rest, df_rest = _wald(estimate, covariance, relatives)
+        both, df_both = leave_out(estimate, covariance, relatives | (term_of == k))
+        rest, df_rest = leave_out(estimate, covariance, relatives)
         df = df_both - df_rest
         f = float(np.maximum(both - rest, 0.0)) / df if df > 0 else np.nan
         tests.append({"term": label(term), "df": df, "f": f, "p": f_test_p(f, df, covariance.df)})
     return tests
 
 
-def _wald(estimate: Estimate, covariance: Covariance, columns: Mask) -> tuple[float, int]:
+def leave_out(estimate: Estimate, covariance: Covariance, columns: Mask) -> tuple[float, int]:
     """The statistic, and its degrees of freedom, for leaving some columns out of the model."""
     lengths = np.append(np.ones(int(estimate.intercept)), estimate.moments.spreads)
     loadings, null = estimate.root[columns] * lengths[columns, None], estimate.undetermined
@@ -47,7 +47,8 @@ def _wald(estimate: Estimate, covariance: Covariance, columns: Mask) -> tuple[fl
         loadings = vectors[np.count_nonzero(sizes > 1e-8) :] @ loadings
     if not len(loadings):
         return 0.0, 0
-    return covariance.wald(estimate, np.linalg.qr(loadings.T)[0]), len(loadings)
+    directions = np.asarray(np.linalg.qr(loadings.T)[0])
+    return covariance.wald(estimate, directions, estimate.effects @ directions), len(loadings)
 
 
 def inflation(estimate: Estimate, design: Design) -> tuple[Floats | None, dict[str, float] | None]:

@@ -56,13 +56,16 @@ class Covariance:
         """`scores` is Σ s sᵀ @ basis. One side stays in the data's basis, where s may be sparse."""
         meat = estimate.basis.T @ scores
         found = Covariance((meat + meat.T) / 2, int(df), sandwich)
-        # The residuals of a level that is one cluster or one row sum to zero, and show nothing.
-        usual = Covariance.classical(estimate).deviation(estimate.root)
-        return replace(found, undefined=undefined | (found.deviation(estimate.root) < 1e-7 * usual))
+        return replace(found, undefined=undefined | found._is_blind(estimate, estimate.root))
 
     @property
     def name(self) -> str:
         return "classical" if self.sandwich is None else self.sandwich.name
+
+    @property
+    def details(self) -> dict[str, object]:
+        """The keys of the JSON that say what kind this is."""
+        return {"se": self.name} | (self.sandwich.details(self) if self.sandwich else {})
 
     def deviation(self, loadings: Floats) -> Floats:
         """The standard error of each row of `loadings` times the estimate's effects."""
@@ -72,9 +75,26 @@ class Covariance:
         unit = loadings / np.where(lengths > 0, lengths, 1.0)[:, None]  # lest the product overflow
         return np.asarray(np.sqrt(((unit @ self.meat) * unit).sum(-1).clip(0.0)) * lengths)
 
-    def wald(self, estimate: Estimate, directions: Floats) -> float:
-        """The statistic for there being no effect along some orthonormal columns."""
-        effects = estimate.effects @ directions
+    def errors(self, estimate: Estimate, loadings: Floats) -> Floats:
+        """As `deviation`, but NaN where there is no standard error."""
+        if not estimate.is_least_squares or self.df <= 0:
+            return np.full(len(loadings), np.nan)
+        if self.sandwich is None:
+            return self.deviation(loadings)
+        return np.where(self._is_blind(estimate, loadings), np.nan, self.deviation(loadings))
+
+    def _is_blind(self, estimate: Estimate, loadings: Floats) -> Mask:
+        """The residuals of a level that is one cluster or one row sum to zero, and show nothing."""
+        return self.deviation(loadings) < 1e-7 * Covariance.classical(estimate).deviation(loadings)
+
+    def matrix(self, estimate: Estimate) -> Floats:
+        root = estimate.root
+        return np.asarray(
+            (root * self.meat if self.sandwich is None else root @ self.meat) @ root.T
+        )
+
+    def wald(self, estimate: Estimate, directions: Floats, effects: Floats) -> float:
+        """The statistic for `effects` along some orthonormal columns, were there none."""
         if self.sandwich is None:
             return float(effects @ effects / self.meat) if self.meat > 0 else np.nan
         values, vectors = np.linalg.eigh(directions.T @ self.meat @ directions)

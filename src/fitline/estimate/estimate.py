@@ -109,3 +109,15 @@ class Estimate:
     def undetermined(self) -> Floats:
         """A row for each change of the coefficients that would change no fitted value."""
         return null_space(self.moments, self.aliased)
+
+    def determines(self, x: Floats) -> Mask:
+        """For each row of weights on `X − origin`, whether all equally good fits agree on it."""
+        if not self.left_out.any():
+            return np.ones(len(x), bool)
+        moments, relations = self.moments, self.undetermined.copy()
+        if self.intercept:
+            relations[:, 0] = moments.height_at_origin(self.undetermined)
+        squares = moments.gram.products.hi.diagonal()[moments.terms] / moments.weight
+        sizes = np.sqrt(np.where(squares > 0, squares, 1.0))
+        largest = np.outer(np.abs(x / sizes).max(1), np.abs(relations * sizes).max(1))
+        return np.asarray((np.abs(x @ relations.T) <= 1e-7 * largest).all(1))

@@ -82,17 +82,17 @@ class GroupedFit:
         fits = (Fit.solve(sample, self.solver, self.level) for sample in samples)
         return list(map(Part, alike, fits))
 
-    def places(self, rows: Rows) -> Integers:
-        """Each row's group, refusing one that was not fitted."""
+    def places(self, rows: Rows, advice: str | None = "") -> Integers:
+        """Each row's group. One that was not fitted is refused with the `advice`, or else is -1."""
         labels = rows.labels(self.by)
         places = np.array([self.index.get(level, -1) for level in labels.levels], int)[labels.codes]
-        rows.refuse(
-            places < 0,
-            self.by,
-            lambda row: (
-                f"there is no model for the group {quote(labels.levels[labels.codes[row]])}."
-            ),
-        )
+
+        def problem(row: int) -> str:
+            group = quote(labels.levels[labels.codes[row]])
+            return f"there is no model for the group {group}.{advice}"
+
+        if advice is not None:
+            rows.refuse(places < 0, self.by, problem)
         return places
 
 

@@ -67,7 +67,12 @@ def coefficient_table(estimate: Estimate, covariance: Covariance, level: float) 
     )
 
 
-def goodness(estimate: Estimate) -> Goodness:
+def covariance_matrix(estimate: Estimate, covariance: Covariance) -> Floats:
+    known = np.isfinite(coefficient_table(estimate, covariance, 0.5).standard_errors)
+    return np.where(np.outer(known, known), covariance.matrix(estimate), np.nan)
+
+
+def goodness(estimate: Estimate, covariance: Covariance) -> Goodness:
     n, rss, rank, first = estimate.n, estimate.rss, estimate.rank, int(estimate.intercept)
     mse = rss / estimate.moments.gram.weight
     if not estimate.is_least_squares:
@@ -77,6 +82,10 @@ def goodness(estimate: Estimate) -> Goodness:
     total = positive(np.where(estimate.tss > 0, explained + rss, 0.0))
     df, df_model = positive(estimate.df_residual), positive(rank - first)
     f = explained / df_model / positive(estimate.variance)
+    if covariance.sandwich is not None and df_model > 0:
+        slopes = first + np.flatnonzero(~estimate.aliased[first:])
+        directions = np.eye(len(estimate.aliased))[:, slopes]
+        f = covariance.wald(estimate, directions, estimate.effects[slopes]) / df_model
     deviance = n * (np.log(2 * np.pi * positive(rss) / n) + 1) - estimate.log_weights
     return Goodness(
         df_residual=estimate.df_residual,
@@ -84,7 +93,7 @@ def goodness(estimate: Estimate) -> Goodness:
         r_squared=explained / total,
         adj_r_squared=1 - rss / total * (n - first) / df,
         f_statistic=f,
-        f_p=f_test_p(f, df_model, df),
+        f_p=f_test_p(f, df_model, positive(covariance.df)),
         aic=deviance + 2 * (rank + 1),
         bic=deviance + np.log(n) * (rank + 1),
         mse=mse,

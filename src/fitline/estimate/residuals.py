@@ -79,8 +79,9 @@ class Residuals:
         estimate, line = self.estimate, self.estimate.line
         rise = self.rise if line is estimate.optimum else line.rise(self.x)
         standardized = self.errors / np.sqrt(positive(estimate.variance) * self.slack)
+        offset = 0.0 if self.block.offset is None else self.block.offset[self.rows]
         return {
-            "fitted": rise + line.height,
+            "fitted": rise + line.height + offset,
             "residual": self.response - line.height - rise,
             "leverage": self.leverage,
             "standardized_residual": standardized,

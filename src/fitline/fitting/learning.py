@@ -8,7 +8,6 @@ from fitline.base.errors import FitlineError, quote
 from fitline.design.binding import Binding
 from fitline.design.evaluation import Evaluator
 from fitline.design.recipe import Recipe
-from fitline.design.rows import Rows
 from fitline.formula.functions import Learner, function_of, learners
 from fitline.formula.tree import Node
 from fitline.passes import loop
@@ -31,7 +30,7 @@ def learn(binding: Binding, client: Any) -> Binding:
         learned = dict(recipe.learned)
         for text, call in ready.items():
             try:
-                learned[text] = _learner(call).state(sketches[text])
+                learned[text] = _learner(call).state(call, sketches[text])
             except FitlineError as error:
                 raise FitlineError(f"Cannot work out {quote(text)}: {error.for_command}") from None
         recipe = replace(recipe, learned=learned)
@@ -48,7 +47,7 @@ def _ready(recipe: Recipe) -> dict[str, Node]:
 
 
 def _sketch(recipe: Recipe, calls: dict[str, Node], batch: Batch) -> Sketches:
-    values = Evaluator(Rows.screen(batch, recipe.weights), recipe.learned)
+    values = Evaluator(recipe.usable(batch), recipe.learned)
     return Sketches(
         (text, _learner(call).sketch(values.product(call.children[:1]).hi))
         for text, call in calls.items()

@@ -118,14 +118,18 @@ def _require_alike(first: Recipe, other: Recipe) -> None:
     def shape(recipe: Recipe) -> list[str]:
         formula = recipe.formula
         terms = sorted(fold_name(label(term)) for term in formula.terms)
+        terms += sorted(fold_name(str(offset)) for offset in formula.offsets)
         return [fold_name(str(formula.response)), str(formula.intercept), *terms]
 
     if shape(first) != shape(other):
         raise _mismatch("the formula", first.formula.text, other.formula.text)
-    for role, noun in ((Role.WEIGHT, "weights"), (Role.GROUP, "groups")):
-        one, two = (list(recipe.roles.get(role, ())) for recipe in (first, other))
-        if list(map(fold_name, one)) != list(map(fold_name, two)):
-            raise _mismatch(f"the column of {noun}", *(", ".join(c) or "none" for c in (one, two)))
+    for what, one, two in (
+        ("the column of weights", first.weights, other.weights),
+        ("the column of groups", first.column(Role.GROUP), other.column(Role.GROUP)),
+        ("the condition", first.where, other.where),
+    ):
+        if fold_name(str(one)) != fold_name(str(two)):
+            raise _mismatch(what, one or "none", two or "none")
     first.joined(other)  # refuses columns that mean different things
     learned = {fold_name(text): state for text, state in other.learned.items()}
     for text, state in first.learned.items():

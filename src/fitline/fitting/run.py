@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from fitline.base import limits
 from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError, quote
+from fitline.design.baselines import require_factors, with_baselines
 from fitline.design.binding import Binding, bind
 from fitline.design.recipe import Role
 from fitline.design.sample import Sample
 from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit
 from fitline.estimate.targets import MultipleFit
+from fitline.fitting.joint import part_of, union
 from fitline.fitting.learning import learn
 from fitline.fitting.spec import Spec
 from fitline.fitting.summarise import summarise
@@ -37,36 +39,45 @@ class Run(NamedTuple):
     residuals: ResidualSums | None = None  # from a single fit's second pass
 
 
-def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> Run:
-    """`data` holds tables, or is arrays that have been bound. Its rows join any `earlier` ones."""
-    binding = data
+def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> list[Run]:
+    """One for each formula, all on the same rows, which join any `earlier` ones.
+
+    `data` holds tables, or is arrays that have been bound.
+    """
+    bindings = [data]
     if not isinstance(data, Binding):
-        binding = bind(data, spec.sides, spec.roles, spec.reading, spec.rereads, spec.client)
-    source = binding.source
+        bindings = bind(data, spec.sides, spec.extras, spec.reading, spec.rereads, spec.client)
+    recipes, source = [binding.recipe for binding in bindings], bindings[0].source
+    require_factors(recipes, spec.baseline)
     if spec.rereads and not source.rereadable:
         raise FitlineError(
             "Robust errors, diagnostics, stochastic descent and functions such as scale() read the "
             "rows twice, which an iterator cannot do. Give a list of tables, or files."
         )
-    sample = summarise(learn(binding, spec.client), spec.folds, spec.seed or 0, spec.client)
+    joint = bindings[0] if len(recipes) == 1 else replace(bindings[0], recipe=union(recipes))
+    whole = summarise(learn(joint, spec.client), spec.folds, spec.seed or 0, spec.client)
     if earlier is not None:
         # The sum keeps the first recipe, which must be one with weights if either has them.
-        sample = earlier + sample if sample.recipe.weights is None else sample + earlier
-    if spec.cv and 0 < sample.summary.n < spec.cv:
-        raise FitlineError(f"--cv {spec.cv} needs as many rows, but there are {sample.summary.n}.")
-    fit = solve(sample, spec.solver, spec.level, source)
-    if isinstance(fit, GroupedFit):
-        return Run(_examine_groups(fit, spec, source))
-    if isinstance(fit, Fit) and spec.second_pass:
-        return _examine(fit, spec, source)
-    return Run(fit)
+        whole = earlier + whole if whole.recipe.weights is None else whole + earlier
+    if spec.cv and 0 < whole.summary.n < spec.cv:
+        raise FitlineError(f"--cv {spec.cv} needs as many rows, but there are {whole.summary.n}.")
+    _require_usable(whole)
+    samples = [whole] if len(recipes) == 1 else [part_of(whole, recipe) for recipe in recipes]
+    fits = [
+        solve(with_baselines(sample, spec.baseline), spec.solver, spec.level, source)
+        for sample in samples
+    ]
+    if not spec.second_pass:
+        return [Run(fit) for fit in fits]
+    if isinstance(fits[0], GroupedFit):
+        return [Run(_examine_groups(fits[0], spec, source))]
+    return _examine(cast(list[Fit], fits), spec, source)
 
 
 def solve(
     sample: Sample[Any], solver: Solver, level: float, source: Source | None = None
 ) -> AnyFit:
     """A solver that needs the rows needs their `source`."""
-    _require_usable(sample)
 
     def rows(one: Sample[Summary]) -> RowReader | None:
         if source is None or not solver.needs_rows:
@@ -87,6 +98,8 @@ def _require_usable(sample: Sample[Any]) -> None:
     recipe, summary = sample.recipe, sample.summary
     if not np.any(summary.n):
         said = " ".join(summary.dropped.notes()) or "The table has no rows of data."
+        if summary.dropped.excluded:
+            said = " ".join([said, *sample.notes])
         raise FitlineError(f"No rows are left to fit {quote(recipe.formula.text)}. {said}")
     sizes = np.maximum(np.abs(summary.low), np.abs(summary.high))[..., : len(recipe.products)]
     tiny = (sizes > 0) & (sizes < 1 / limits.LARGEST_VALUE)
@@ -101,22 +114,23 @@ def _require_usable(sample: Sample[Any]) -> None:
         )
 
 
-def _examine(fit: Fit, spec: Spec, source: Source) -> Run:
-    complete = fit.sample.summary.dropped == Dropped()
-    sums = spec.second_pass.run(fit, source, spec.client, complete)
-    fit = _with_errors(fit, spec, sums)
-    if spec.cluster is not None and len(sums.scores.clusters) < 2:
-        raise FitlineError(
-            f"--cluster needs two clusters or more, but {quote(spec.cluster)} has one."
-        )
-    if spec.diagnostics:
-        fit = replace(fit, diagnostics=diagnose(fit, sums))
-    return Run(fit, sums)
+def _examine(fits: list[Fit], spec: Spec, source: Source) -> list[Run]:
+    complete, runs = fits[0].sample.summary.dropped == Dropped(), []
+    for fit, sums in zip(
+        fits, spec.second_pass.run(fits, source, spec.client, complete), strict=True
+    ):
+        examined = _with_errors(fit, spec, sums)
+        if spec.cluster is not None and len(sums.scores.clusters) < 2:
+            raise FitlineError(
+                f"--cluster needs two clusters or more, but {quote(spec.cluster)} has one."
+            )
+        if spec.diagnostics:
+            examined = replace(examined, diagnostics=diagnose(examined, sums))
+        runs.append(Run(examined, sums))
+    return runs
 
 
 def _examine_groups(fit: GroupedFit, spec: Spec, source: Source) -> GroupedFit:
-    if not spec.second_pass:
-        return fit
     sums = spec.second_pass.run_by_group(fit, source, spec.client)
     covariances = {
         key: _with_errors(fit.member(place), spec, sums.get(place, ResidualSums())).covariance

@@ -8,11 +8,13 @@ from functools import cached_property
 from typing import Any
 
 from fitline.base import limits
-from fitline.base.errors import FitlineError, quote, require_whole, require_within, suggest
+from fitline.base.errors import FitlineError, quote, require_whole, require_within
+from fitline.base.habits import require_options
+from fitline.design.binding import Extras, parse_extra
 from fitline.design.recipe import Role
 from fitline.estimate.kinds import StandardErrors, sandwich_for
 from fitline.formula.functions import learners
-from fitline.formula.tree import Node
+from fitline.formula.tree import Sides
 from fitline.questions.diagnostics.examine import ResidualPass
 from fitline.solvers.contract import Solver
 from fitline.solvers.exact import Exact
@@ -26,8 +28,10 @@ DEFAULT_LEVEL = 0.95
 class Spec:
     """Checked as it is made, before any row is read."""
 
-    formula: str | None = None
+    formulas: Sequence[str] = ()  # none for the default
     weights: str | None = None
+    where: str | None = None
+    baseline: Mapping[str, object] = field(default_factory=dict)
     by: str | None = None
     solver: Solver = field(default_factory=Exact)
     se: StandardErrors = "classical"
@@ -44,10 +48,9 @@ class Spec:
     def of(**options: Any) -> Spec:
         """From keywords, with the reading options among them. None stands for the default."""
         given = {name: value for name, value in options.items() if value is not None}
-        if unknown := options.keys() - {*OPTIONS, *READING}:
-            name = min(unknown)
-            known = [*OPTIONS, *READING]
-            raise FitlineError(f"There is no option {quote(name)}. {suggest(name, known)}")
+        require_options(options, [*OPTIONS, *READING])
+        if isinstance(given.get("se"), str):
+            given["se"] = given["se"].lower()
         reading = {name: given.pop(name) for name in READING if name in given}
         return Spec(**given, reading=ReadOptions(**reading))
 
@@ -63,6 +66,10 @@ class Spec:
         ):
             if not isinstance(name, str | None):
                 raise FitlineError(f"{option} takes the name of a column.")
+        if not isinstance(self.where, str | None):
+            raise FitlineError("--where takes a condition as text, such as 'age < 50'.")
+        if not (isinstance(self.baseline, Mapping) and all(type(k) is str for k in self.baseline)):
+            raise FitlineError("--baseline takes a dict, from a column's name to a level.")
         require_within("--level", self.level or 0, 0, 1)
         require_whole("--cv", self.cv, 2, limits.FOLDS)
         require_whole("--seed", self.seed, 0, 2**63 - 1)
@@ -108,6 +115,7 @@ class Spec:
             "--cv": self.cv is not None,
             "--diagnostics": self.diagnostics and not self.pictures,
             "pictures": self.pictures,
+            "second formula": len(self.formulas) > 1,
             f"{self.solver.title}, which needs the rows": self.solver.needs_rows,
         }
         if what := _first(refused):
@@ -118,18 +126,19 @@ class Spec:
             raise FitlineError("Fits by group take no cross-validation, so give --alpha.")
 
     @cached_property
-    def sides(self) -> tuple[Node, Node] | None:
-        if self.formula is None:
-            return None
+    def sides(self) -> list[Sides]:
+        if not self.formulas:
+            return []
         from fitline.formula.parser import parse  # arrays need no parser
 
-        return parse(self.formula)
+        return [parse(formula) for formula in self.formulas]
 
     @property
-    def roles(self) -> Mapping[Role, Sequence[str]]:
-        """Those that the formula does not fill."""
-        given = {Role.WEIGHT: self.weights, Role.GROUP: self.by, Role.CLUSTER: self.cluster}
-        return {role: [name] for role, name in given.items() if name is not None}
+    def extras(self) -> Extras:
+        given = {Role.GROUP: self.by, Role.CLUSTER: self.cluster}
+        keys = {role: [name] for role, name in given.items() if name is not None}
+        where = None if self.where is None else parse_extra(self.where, "--where")
+        return Extras(keys, self.weights, where)
 
     @property
     def folds(self) -> int:
@@ -141,7 +150,7 @@ class Spec:
 
     @property
     def rereads(self) -> bool:
-        learns = self.sides is not None and bool(learners(*self.sides))
+        learns = any(learners(*sides) for sides in self.sides)
         return learns or bool(self.second_pass) or self.solver.needs_rows
 
 

@@ -9,12 +9,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fitline.base.errors import quote
 from fitline.design.binding import Binding
+from fitline.design.conditions import match_key
 from fitline.design.recipe import Recipe, Role
 from fitline.design.rows import Rows
 from fitline.design.sample import Sample
+from fitline.formula.expressions import matched_texts
 from fitline.passes import loop
-from fitline.sources.batch import Batch, Readers
+from fitline.sources.batch import Batch, Labels, Readers
 from fitline.summary.block import Block
 from fitline.summary.fingerprint import Fingerprints
 from fitline.summary.folds import Folds
@@ -30,11 +33,13 @@ class Share:
 
     sums: Any  # a Summary, Folds or a Stack
     tables: Fingerprints | str  # just the name, while the rows are all of one table
+    unmatched: frozenset[tuple[str, str]]  # texts in the condition that their columns lack
 
     def __add__(self, later: Share) -> Share:
-        if isinstance(self.tables, str) and self.tables == later.tables:
-            return Share(self.sums + later.sums, self.tables)
-        return Share(self.sums + later.sums, self._fingerprints() + later._fingerprints())
+        tables = self.tables
+        if not (isinstance(tables, str) and tables == later.tables):
+            tables = self._fingerprints() + later._fingerprints()
+        return Share(self.sums + later.sums, tables, self.unmatched & later.unmatched)
 
     @property
     def whole(self) -> Any:
@@ -57,7 +62,7 @@ def summarise(binding: Binding, folds: int, seed: int, client: Any) -> Sample[An
     else:
         task = partial(_hopefully, recipe, Summary.of)
         readers = Readers.THREADS_IN_PLACE if recipe.is_plain else readers
-    outcome = loop.run(partial(_share, task), source, recipe.meanings, client, readers)
+    outcome = loop.run(partial(_share, recipe, task), source, recipe.meanings, client, readers)
     share, whole, remarks = outcome.result, outcome.result.whole, outcome.remarks
     if remarks.sampled:
         low, high = np.atleast_2d(whole.low, whole.high)
@@ -67,12 +72,19 @@ def summarise(binding: Binding, folds: int, seed: int, client: Any) -> Sample[An
     if (meanings := remarks.settled(recipe.meanings)) != recipe.meanings:
         recipe = replace(recipe, meanings=meanings)
     notes = binding.notes + remarks.notes
+    for name, text in sorted(share.unmatched):
+        notes += (f"The condition names {quote(text)}, but no row has that in {quote(name)}.",)
     tables = None if isinstance(share.tables, str) else share.tables.digests()
     return Sample(recipe, whole, notes, share.sums.final() if folds else (), seed, tables)
 
 
-def _share(task: Callable[[Batch], Any], batch: Batch) -> Share:
-    return Share(task(batch), batch.locator.source)
+def _share(recipe: Recipe, task: Callable[[Batch], Any], batch: Batch) -> Share:
+    unmatched = set()
+    for name, text in matched_texts(recipe.where) if recipe.where else ():
+        column = batch.columns[name]
+        if isinstance(column, Labels) and match_key(text) not in map(match_key, column.levels):
+            unmatched.add((name, text))
+    return Share(task(batch), batch.locator.source, frozenset(unmatched))
 
 
 def _hopefully(recipe: Recipe, multiply: Callable[[Block], S], batch: Batch) -> S:

@@ -11,20 +11,30 @@ import lark
 from fitline.base import limits
 from fitline.base.errors import FitlineError, printable, quote
 from fitline.formula import tree
-from fitline.formula.tree import Node
+from fitline.formula.functions import require_known
+from fitline.formula.habits import advice_on
+from fitline.formula.tree import Node, Sides
 
 # Repetitions are flat, so a sum of thousands of terms makes one node and no recursion.
 GRAMMAR = rf"""
-start: sum "~" sum
+formula: sum "~" sum
+expression: either
+?either: both (_OR both)*
+?both: negated (_AND negated)*
+?negated: "!" negated -> negate | comparison
+?comparison: sum (COMPARE sum)?
 ?sum: product (ADD product)*
 ?product: joint (MULTIPLY joint)*
 ?joint: signed (COLON signed)*
 ?signed: ADD signed -> sign | power
 ?power: atom (_POWER signed)?
-?atom: NUMBER -> number | NAME -> name | QUOTED -> quoted | "(" sum ")" -> group
-     | NAME "(" argument ("," argument)* ")" -> call
-?argument: sum | NAME "=" (NAME | NUMBER) -> option
+?atom: NUMBER -> number | NAME -> name | QUOTED -> quoted | TEXT -> text
+     | "(" either ")" -> group | NAME "(" argument ("," argument)* ")" -> call
+?argument: either | NAME "=" sum -> option
 
+_OR: "||" | "|"
+_AND: "&&" | "&"
+COMPARE.2: /[<>=!]=|[<>]/
 ADD: "+" | "-"
 MULTIPLY: "*" | "/"
 COLON: ":"
@@ -32,13 +42,29 @@ _POWER.2: "^" | "**"
 NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
 NAME: /{tree.PLAIN_NAME}/
 QUOTED: /`([^`\\]|\\.)*`/s
+TEXT: /"([^"\\]|\\.)*"|'([^'\\]|\\.)*'/s
 %ignore /\s+/
 """
 
 
 class _Builder(lark.Transformer[Any, Any]):
-    def start(self, sides: list[Node]) -> tuple[Node, Node]:
+    def formula(self, sides: list[Node]) -> Sides:
         return sides[0], sides[1]
+
+    def expression(self, items: list[Node]) -> Node:
+        return items[0]
+
+    def either(self, items: list[Node]) -> Node:
+        return _node("logic", "|", items)
+
+    def both(self, items: list[Node]) -> Node:
+        return _node("logic", "&", items)
+
+    def negate(self, items: list[Node]) -> Node:
+        return _node("not", "", items)
+
+    def comparison(self, items: list[Any]) -> Node:
+        return _node("compare", str(items[1]), [_operand(items[0]), _operand(items[2])])
 
     def sum(self, items: list[Any]) -> Node:
         return _node("chain", "".join(items[1::2]), items[::2])
@@ -57,8 +83,8 @@ class _Builder(lark.Transformer[Any, Any]):
     def call(self, items: list[Any]) -> Node:
         return _node("call", str(items[0]), items[1:])
 
-    def option(self, items: list[str]) -> Node:
-        return Node("option", " = ".join(items))
+    def option(self, items: list[Any]) -> Node:
+        return Node("option", f"{items[0]} = {items[1]}")
 
     def number(self, items: list[str]) -> Node:
         if math.isinf(float(items[0])):
@@ -71,6 +97,15 @@ class _Builder(lark.Transformer[Any, Any]):
     def quoted(self, items: list[str]) -> Node:
         return tree.name(re.sub(r"\\([`\\])", r"\1", items[0][1:-1]))
 
+    def text(self, items: list[str]) -> Node:
+        return Node("text", re.sub(r"""\\(["'\\])""", r"\1", items[0][1:-1]))
+
+
+def _operand(node: Node) -> Node:
+    if node.kind == "name" and node.text.upper() in ("TRUE", "FALSE"):
+        return Node("truth", node.text.upper())
+    return node
+
 
 def _node(kind: str, text: str, children: list[Node]) -> Node:
     node = Node(kind, text, tuple(children))
@@ -81,35 +116,49 @@ def _node(kind: str, text: str, children: list[Node]) -> Node:
 
 @functools.cache
 def _parser() -> lark.Lark:
-    return lark.Lark(GRAMMAR, parser="lalr", lexer="basic", transformer=_Builder())
+    starts = ["formula", "expression"]
+    return lark.Lark(GRAMMAR, parser="lalr", lexer="basic", transformer=_Builder(), start=starts)
 
 
-def parse(text: str) -> tuple[Node, Node]:
+def parse(text: str) -> Sides:
     """The left and the right side.
 
     >>> print(*parse("log(y)~a*b+I(x**2)"), sep=" ~ ")
     log(y) ~ a * b + I(x^2)
     """
     if not isinstance(text, str):
-        raise FitlineError(f"A formula is text, such as 'y ~ x', not a {type(text).__name__}.")
+        raise FitlineError(
+            f"A formula is text, such as 'y ~ x', not a {type(text).__name__}. "
+            "The data comes first."
+        )
+    left, right = _parse(text, "formula", "formula")
+    require_known(left, right)
+    return left, right
+
+
+def parse_expression(text: str, noun: str) -> Node:
+    """Arithmetic or a condition, which an error calls by the `noun`.
+
+    >>> print(parse_expression("age<50&&town!='Ely'", "condition"))
+    age < 50 & town != "Ely"
+    """
+    node: Node = _parse(text, "expression", noun)
+    require_known(node)
+    return node
+
+
+def _parse(text: str, start: str, noun: str) -> Any:
     if len(text) > limits.FORMULA_LENGTH:
-        raise FitlineError(f"The formula is longer than {limits.FORMULA_LENGTH:,} characters.")
+        raise FitlineError(f"The {noun} is longer than {limits.FORMULA_LENGTH:,} characters.")
     text = unicodedata.normalize("NFC", text)
     try:
-        return _parser().parse(text)  # type: ignore[return-value]
+        return _parser().parse(text, start)
     except lark.UnexpectedInput as error:
         ended = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
-        raise FitlineError(
-            _point_at(text, len(text) if ended else error.pos_in_stream or 0)
-        ) from None
-
-
-def _point_at(text: str, place: int) -> str:
+        place = len(text) if ended else error.pos_in_stream or 0
     before, after = printable(text[max(0, place - 50) : place]), printable(text[place : place + 25])
     problem = f"cannot be read at character {place + 1}" if after else "ends too soon"
-    advice = "Put a name that has spaces or symbols in back-quotes, as in `Ad Spend`."
-    if "~" not in text:
-        advice = "Write the response, then ~, then the predictors, as in y ~ x."
-    elif not after:
-        advice = "Look for a missing term or an open bracket."
-    return f"The formula {problem}:\n  {before}{after}\n  {' ' * len(before)}^\n{advice}"
+    advice = advice_on(text, place, start == "formula")
+    raise FitlineError(
+        f"The {noun} {problem}:\n  {before}{after}\n  {' ' * len(before)}^\n{advice}"
+    )

@@ -9,8 +9,8 @@ from functools import cached_property
 
 from fitline.base import limits
 from fitline.base.errors import FitlineError, quote
-from fitline.formula import arithmetic, tree
-from fitline.formula.functions import function_of, learners
+from fitline.formula import expressions, tree
+from fitline.formula.functions import function_of, inputs, learners, only_argument
 from fitline.formula.tree import Node
 
 
@@ -26,6 +26,15 @@ class Variable:
     def inputs(self) -> list[str]:
         """The columns that this is made from."""
         return self.expressions[0].names()
+
+    @property
+    def is_offset(self) -> bool:
+        return (self.expressions[0].kind, self.expressions[0].text) == ("call", "offset")
+
+    @property
+    def title(self) -> str:
+        """Its name in a sentence or a key: for factor(k), just k."""
+        return self.expressions[0].title if len(self.expressions) == 1 else self.label
 
     @property
     def column(self) -> str | None:
@@ -49,6 +58,7 @@ class Formula:
     responses: tuple[Node, ...]
     terms: tuple[Term, ...]
     intercept: bool
+    offsets: tuple[Node, ...] = ()  # calls of `offset`
 
     @staticmethod
     def expand(left: Node, right: Node, others: Sequence[str] = ()) -> Formula:
@@ -58,11 +68,15 @@ class Formula:
         >>> [label(term) for term in Formula.expand(*parse("y ~ (a + b)^2 + c^2")).terms]
         ['a', 'b', 'I(c^2)', 'a:b']
         """
-        arithmetic.check(left)
+        expressions.check(left)
         expansion = _Expansion(others)
         found = sorted(expansion.terms(right), key=len)
         variables = list(expansion.variables.values())
         terms = tuple(tuple(variables[k] for k in sorted(term)) for term in found)
+        offsets = tuple(v.expressions[0] for term in terms for v in term if v.is_offset)
+        if any(len(term) > 1 and any(v.is_offset for v in term) for term in terms):
+            raise FitlineError("offset() must be a term of its own, not part of an interaction.")
+        spelled, terms = map(label, terms), tuple(term for term in terms if not term[0].is_offset)
         if any(label(term) == str(left) for term in terms):
             raise FitlineError(f"{quote(left)} is on both sides of the formula.")
         if not terms and not expansion.intercept:
@@ -72,8 +86,8 @@ class Formula:
             group = Node("group", "", (tree.total([tree.name(other) for other in others]),))
             text = str(right.rewrite(lambda leaf: group if leaf.kind == "dot" else leaf))
         elif expansion.used_dot:
-            text = (" + ".join(map(label, terms)) or "1") + ("" if expansion.intercept else " - 1")
-        return Formula(f"{left} ~ {text}", (left,), terms, expansion.intercept)
+            text = (" + ".join(spelled) or "1") + ("" if expansion.intercept else " - 1")
+        return Formula(f"{left} ~ {text}", (left,), terms, expansion.intercept, offsets)
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -82,7 +96,24 @@ class Formula:
     @cached_property
     def predictors(self) -> list[str]:
         """The columns that the right side uses."""
-        return list(dict.fromkeys(name for v in self.variables for name in v.inputs))
+        return list(dict.fromkeys(name for node in self.right_side for name in node.names()))
+
+    @cached_property
+    def right_side(self) -> list[Node]:
+        """An expression for each variable, and the offsets."""
+        return [*(variable.expressions[-1] for variable in self.variables), *self.offsets]
+
+    @cached_property
+    def inputs(self) -> list[Node]:
+        """What a prediction varies with."""
+        return inputs(*self.right_side)
+
+    @cached_property
+    def targets(self) -> tuple[Node, ...]:
+        """What the terms are fitted to: the responses, less any offsets."""
+        if not self.offsets:
+            return self.responses
+        return (Node("chain", "-" * len(self.offsets), (self.response, *self.offsets)),)
 
     @cached_property
     def stands_alone(self) -> list[bool]:
@@ -108,19 +139,13 @@ class Formula:
     @cached_property
     def learners(self) -> dict[str, Node]:
         """The calls that must learn from the data before they can be evaluated."""
-        return learners(*self.responses, *(variable.expressions[0] for variable in self.variables))
+        return learners(*self.responses, *self.right_side)
 
     @cached_property
     def calculated(self) -> set[str]:
         """The columns that must hold numbers: the response's, and those within expressions."""
         inside = [v.expressions[-1] for v in self.variables if v.column is None]
-        return {name for node in (*self.responses, *inside) for name in node.names()}
-
-    @cached_property
-    def labels(self) -> set[str]:
-        """The columns that are used through `factor` alone, and so are read as labels."""
-        factors = {v.column for v in self.variables if v.as_factor and v.column is not None}
-        return factors - self.calculated - {v.column for v in self.variables if not v.as_factor}
+        return expressions.calculated(*self.responses, *self.offsets, *inside)
 
 
 Terms = dict[frozenset[int], None]  # an ordered set of sets of variables
@@ -148,6 +173,10 @@ class _Expansion:
             case "dot":
                 self.used_dot = True
                 return _limited({self._number(tree.name(other)): None for other in self.others})
+            case "text":
+                raise FitlineError(f"{quote(node)} is not a term. Put a name in back-quotes.")
+            case "group" if node.is_condition:
+                return {self._number(Node("call", "I", (node.bare,))): None}
             case "group":
                 return self.terms(node.children[0], adding)
             case "sign":
@@ -219,9 +248,9 @@ def _variable(text: str, node: Node) -> Variable:
         return Variable(text, (node,))
     function = function_of(node)
     if function.expand is None:
-        arithmetic.check(node)
-        return Variable(text, (node,))
-    arithmetic.check(Node("call", "I", node.children[:1]))
+        expressions.check(only_argument(node) if node.text == "offset" else node)
+        return Variable(text, (node,), as_factor=node.is_condition)
+    expressions.check(Node("call", "I", node.children[:1]))
     return Variable(text, function.expand(node), function.makes_levels)
 
 

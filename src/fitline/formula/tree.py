@@ -21,6 +21,11 @@ class Node:
     power               the base and the exponent
     call                text: the function
     option              text: name = value
+    basis               text: a number from 1, of one of the columns that the child gives
+    text, truth         text: what was quoted; TRUE or FALSE
+    compare             two children, and the operator between them
+    logic               children joined by the one operator in text, & or |
+    not                 the child, negated
     """
 
     kind: str
@@ -29,8 +34,23 @@ class Node:
 
     @cached_property
     def depth(self) -> int:
-        own = self.kind in ("group", "call", "sign", "power")
+        own = self.kind in ("group", "call", "sign", "power", "not")
         return own + max((child.depth for child in self.children), default=0)
+
+    @property
+    def title(self) -> str:
+        """As a sentence or a key has it: a lone column needs no back-quotes there."""
+        return self.text if self.kind == "name" else str(self)
+
+    @property
+    def bare(self) -> Node:
+        """Without the brackets, or the I(), around it."""
+        wrapped = self.kind == "group" or (self.kind, self.text) == ("call", "I")
+        return self.children[0].bare if wrapped else self
+
+    @property
+    def is_condition(self) -> bool:
+        return self.bare.kind in ("compare", "logic", "not")
 
     def walk(self) -> Iterator[Node]:
         yield self
@@ -51,6 +71,14 @@ class Node:
         match self.kind:
             case "name" if self.text == "." or not re.fullmatch(PLAIN_NAME, self.text):
                 return "`" + re.sub(r"([`\\])", r"\\\1", self.text) + "`"
+            case "text":
+                return '"' + re.sub(r'(["\\])', r"\\\1", self.text) + '"'
+            case "compare" | "logic":
+                return f" {self.text} ".join(parts)
+            case "not":
+                return "!" + parts[0]
+            case "basis":
+                return parts[0] + self.text
             case "group":
                 return f"({parts[0]})"
             case "sign":
@@ -81,3 +109,4 @@ def total(nodes: list[Node]) -> Node:
 
 
 DOT = Node("dot", ".")
+Sides = tuple[Node, Node]

@@ -10,6 +10,7 @@ import numpy as np
 
 from fitline.base.errors import count, listing
 from fitline.estimate.groups import GroupedFit
+from fitline.output import text
 from fitline.output.results import FitResult, as_dicts, figures
 from fitline.summary.block import Dropped
 
@@ -17,10 +18,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 Key = str | int | float | bool
-COLUMNS = {
-    "estimate": "coefficients",
-    "standard_error": "standard_errors",
-    **{name: name for name in ("t", "p", "conf_low", "conf_high", "n", "r_squared", "residual_sd")},
+COLUMNS = {name: key for name, key in text.COLUMNS.items() if name != "term"} | {
+    name: name for name in ("n", "r_squared", "residual_sd")
 }
 
 
@@ -35,10 +34,10 @@ class GroupsResult(TypedDict):
 
 def typed_keys(keys: Sequence[str]) -> list[Key]:
     """The groups' names as numbers or booleans, if all of them are."""
-    text = "\n".join(keys) + "\n"
-    if re.fullmatch(r"(?:(?:0|-?[1-9][0-9]{0,17})\n)*+", text):
+    lines = "\n".join(keys) + "\n"
+    if re.fullmatch(r"(?:(?:0|-?[1-9][0-9]{0,17})\n)*+", lines):
         return [int(key) for key in keys]
-    if re.fullmatch(r"(?:-?(?:0|[1-9][0-9]{0,7})(?:\.[0-9]{0,7}[1-9])?\n)*+", text):
+    if re.fullmatch(r"(?:-?(?:0|[1-9][0-9]{0,7})(?:\.[0-9]{0,7}[1-9])?\n)*+", lines):
         return [float(key) for key in keys]
     return [key == "TRUE" for key in keys] if {*keys} <= {"TRUE", "FALSE"} else list(keys)
 

@@ -1,14 +1,19 @@
-"""Results as text for people, within 80 columns. Every function takes what `--json` prints."""
+"""The words, and the rounded figures, for a fit. Every function takes what `--json` prints."""
 
-import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from fitline.base.errors import count, printable
+from fitline.base.errors import count
 
-WIDTH = 80
 Result = Mapping[str, Any]
-Table = list[list[str]]  # the first row is the heading
+Rows = list[list[str]]
+Folded = Mapping[str, str]  # for each coefficient of a large category, the line that stands for it
+COLUMNS = {  # of a table of coefficients, with their keys
+    "term": "terms",
+    "estimate": "coefficients",
+    "standard_error": "standard_errors",
+    **{name: name for name in ("t", "p", "conf_low", "conf_high")},
+}
 
 
 def number(value: float | None, digits: int = 6) -> str:
@@ -24,55 +29,84 @@ def p_value(p: float | None) -> str:
     return "<1e-16" if p < 1e-16 else f"{p:.2g}"
 
 
-def equation(result: Result, most: int = 12) -> list[str]:
+def p_phrase(p: float) -> str:
+    shown = p_value(p)
+    return f"p {shown}" if shown.startswith("<") else f"p = {shown}"
+
+
+def equation(result: Result, most: int = 12, hidden: Collection[str] = ()) -> list[str]:
     """The response, then each piece of the right side with its sign."""
-    pairs = [
-        pair
-        for pair in zip(result["terms"], result["coefficients"], strict=True)
-        if pair[1] is not None
-    ]
+    pairs = zip(result["terms"], result["coefficients"], strict=True)
+    known = [(term, value) for term, value in pairs if value is not None]
+    shown = [(term, value) for term, value in known if term not in hidden][:most]
     pieces: list[str] = []
-    for term, value in pairs[:most]:
+    for term, value in shown:
         sign = "-" if value < 0 else ""
         if pieces:
             sign = f"{sign or '+'} "
         pieces.append(sign + number(abs(value)) + ("" if term == "(Intercept)" else f" * {term}"))
-    rest = [f"+ ... ({len(pairs) - most:,} more terms)"] if len(pairs) > most else []
+    rest = [f"+ {offset}" for offset in result.get("offsets", ())]
+    if len(known) > len(shown):
+        rest.append(f"+ ... ({count(len(known) - len(shown), 'more term')})")
     return [f"{result['response']} =", *(pieces or ["0"]), *rest]
 
 
-def coefficient_rows(result: Result) -> Table:
-    if all(error is None for error in result["standard_errors"]):
-        estimates = zip(result["terms"], result["coefficients"], strict=True)
-        return [["term", "estimate"], *([term, number(value, 9)] for term, value in estimates)]
-    level = f"{100 * result['level']:g}%"
-    keys = ("terms", "coefficients", "standard_errors", "t", "p", "conf_low", "conf_high")
-    return [["term", "estimate", "std error", "t", "p", f"{level} low", f"{level} high"]] + [
-        [
-            term,
-            number(value),
-            number(error, 4),
-            number(t, 3),
-            p_value(p),
-            number(low, 4),
-            number(high, 4),
-        ]
-        for term, value, error, t, p, low, high in zip(*(result[key] for key in keys), strict=True)
-    ]
+def interval_heading(level: float) -> list[str]:
+    return [f"{100 * level:g}% low", f"{100 * level:g}% high"]
+
+
+def coefficient_rows(result: Result, folded: Folded | None = None) -> Rows:
+    has_errors = any(error is not None for error in result["standard_errors"])
+    heading = ["term", "estimate"]
+    if has_errors:
+        heading += ["std error", "t", "p", *interval_heading(result["level"])]
+    rows, columns = [], (result[key] for key in COLUMNS.values())
+    for term, value, error, t, p, low, high in zip(*columns, strict=True):
+        row = [term, number(value, 9)]
+        if has_errors:
+            row = [term, number(value), number(error, 4), number(t, 3), p_value(p)]
+            row += [number(low, 4), number(high, 4)]
+        rows.append(row)
+    return [heading, *fold(rows, folded or {})]
+
+
+def fold(rows: Rows, folded: Folded) -> Rows:
+    """With one line in place of the rows, named by their first cell, that it stands for."""
+    kept, lines = [], set()
+    for row in rows:
+        if row[0] not in folded:
+            kept.append(row)
+        elif folded[row[0]] not in lines:
+            lines.add(folded[row[0]])
+            kept.append([folded[row[0]], *([""] * (len(row) - 1))])
+    return kept
+
+
+def baseline_sentence(baselines: Mapping[str, str]) -> str:
+    named = [f"{column} = {level}" for column, level in baselines.items()]
+    return f"Baseline{'s' if len(named) > 1 else ''}: {', '.join(named)}."
+
+
+def errors_phrase(result: Result) -> str:
+    if result["se"] == "cluster":
+        clusters = count(result["n_clusters"], "cluster")
+        return f"standard errors clustered by {result['cluster']} ({clusters})"
+    return f"{'classical' if result['se'] == 'classical' else result['se'].upper()} standard errors"
 
 
 def headline(result: Result) -> str:
-    text = f"Fitted to {count(result['n'], 'row')} by {result['method']}"
-    text += f", weighted by {result['weights']}" if result["weights"] is not None else ""
-    if result["se"] == "cluster":
-        text += f", with standard errors clustered by {result['cluster']}"
-        text += f" ({result['n_clusters']:,} clusters)"
-    elif result["se"] != "classical":
-        text += f", with {result['se'].upper()} standard errors"
+    text = f"Fitted to {count(result['n'], 'row')}"
+    if "where" in result:
+        text += f" where {result['where']},"
+    text += f" by {result['method']}"
+    if result["weights"] is not None:
+        text += f", weighted by {result['weights']}"
+    if result["se"] != "classical":
+        text += f", with {errors_phrase(result)}"
     return text + "."
 
 
-def measure_rows(result: Result) -> Table:
+def measure_rows(result: Result) -> Rows:
     """A name, a value and a gloss for each overall measure."""
     r_squared = result["r_squared"]
     share = (
@@ -89,20 +123,15 @@ def measure_rows(result: Result) -> Table:
     if result["residual_sd"] is not None:
         df = f"on {result['df_residual']:,} degrees of freedom"
         rows.append(["Residual SD", number(result["residual_sd"]), df])
+    if result["adj_r_squared"] is not None and result["terms"] != ["(Intercept)"]:
+        adjusted = number(result["adj_r_squared"])
+        rows.append(["Adjusted R-squared", adjusted, "allows for the number of terms"])
     if result["f_statistic"] is not None:
-        rows.append(
-            [
-                "Adjusted R-squared",
-                number(result["adj_r_squared"]),
-                "allows for the number of terms",
-            ]
-        )
-        p = p_value(result["f_p"])
-        gloss = f"p {p if p.startswith('<') else '= ' + p} if no predictor mattered"
-        name = "F" if result["se"] == "classical" else "F (classical)"
-        rows.append([name, number(result["f_statistic"]), gloss])
+        gloss = f"{p_phrase(result['f_p'])} if no predictor mattered"
+        rows.append(["F", number(result["f_statistic"]), gloss])
     if result["aic"] is not None:
-        rows.append(["AIC", number(result["aic"]), f"BIC {number(result['bic'])}; lower is better"])
+        gloss = f"BIC {number(result['bic'])}; only for the same rows and response"
+        rows.append(["AIC", number(result["aic"]), gloss])
     if "alpha" in result:
         rows.append(["Alpha", number(result["alpha"]), "the strength of the penalty"])
     if "cost_history" in result:
@@ -122,7 +151,7 @@ def measure_rows(result: Result) -> Table:
     return rows
 
 
-def diagnostic_tables(result: Result) -> dict[str, Table]:
+def diagnostic_tables(result: Result) -> dict[str, Rows]:
     """Tables by title, without those that have no rows."""
     normal, terms = result["normality"], result["term_tests"]
     checks = [
@@ -164,102 +193,3 @@ def diagnostic_tables(result: Result) -> dict[str, Table]:
         ],
     }
     return {title: table for title, table in tables.items() if len(table) > 1}
-
-
-def _cells(text: str) -> int:
-    """How many columns of a terminal a text takes."""
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
-
-
-def tabulate(table: Table, left: Sequence[int] = (0,)) -> str:
-    """Aligned columns. A first cell that would not fit gets a line of its own."""
-    table = [[printable(cell) for cell in row] for row in table]
-    widths = [max(map(_cells, column)) for column in zip(*table, strict=True)]
-    room = WIDTH - sum(widths[1:]) - 2 * (len(widths) - 1)
-    widths[0] = max((_cells(row[0]) for row in table if _cells(row[0]) <= room), default=0)
-    lines = []
-    for row in table:
-        cells = list(row)
-        if _cells(row[0]) > widths[0]:
-            lines += textwrap.wrap(row[0], WIDTH)
-            cells[0] = ""
-        pads = [" " * (width - _cells(cell)) for cell, width in zip(cells, widths, strict=True)]
-        padded = (
-            c + pad if k in left else pad + c
-            for k, (c, pad) in enumerate(zip(cells, pads, strict=True))
-        )
-        lines.append("  ".join(padded).rstrip())
-    return "\n".join(lines)
-
-
-def paragraph(text: str, first: str = "", rest: str = "") -> str:
-    return textwrap.fill(
-        printable(text), WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
-    )
-
-
-def bullets(title: str, sentences: Sequence[str]) -> list[str]:
-    return ["\n".join([title, *(paragraph(s, "- ", "  ") for s in sentences)])] if sentences else []
-
-
-def describe_diagnostics(result: Result) -> str:
-    tables = [f"{title}\n{tabulate(table)}" for title, table in diagnostic_tables(result).items()]
-    return "\n\n".join(tables + bullets("Findings", result["findings"]))
-
-
-def describe(result: Result) -> str:
-    unbroken = " ".join(printable(piece).replace(" ", "\u00a0") for piece in equation(result))
-    parts = [
-        paragraph(unbroken, rest="    ").replace("\u00a0", " "),
-        paragraph(headline(result)),
-        tabulate(coefficient_rows(result)),
-        tabulate(measure_rows(result), left=(0, 2)),
-        *bullets("Notes", result["notes"]),
-    ]
-    return "\n\n".join(parts + ([describe_diagnostics(result)] if "findings" in result else []))
-
-
-def group_rows(result: Result) -> Table:
-    """One tidy table: a row for each group and term."""
-    (by,) = result["groups"][0]["group"]
-    table = [[by, "term", "estimate", "std error", "p", "n", "R-squared"]]
-    for group in result["groups"]:
-        overall = [f"{group['n']:,}", number(group["r_squared"], 3)]
-        for term, value, error, p in zip(
-            *(group[key] for key in ("terms", "coefficients", "standard_errors", "p")), strict=True
-        ):
-            table.append(
-                [
-                    str(group["group"][by]),
-                    term,
-                    number(value),
-                    number(error, 4),
-                    p_value(p),
-                    *overall,
-                ]
-            )
-    return table
-
-
-def describe_groups(result: Result) -> str:
-    first = result["groups"][0]
-    title = (
-        f"{first['formula']}, for {count(len(result['groups']), 'group')}, by {first['method']}."
-    )
-    return "\n\n".join(
-        [paragraph(title), tabulate(group_rows(result), (0, 1)), *bullets("Notes", result["notes"])]
-    )
-
-
-def describe_score(result: Result) -> str:
-    rows = [
-        ["RMSE", number(result["rmse"]), "root mean squared error"],
-        ["MAE", number(result["mae"]), "mean absolute error"],
-        ["R-squared", number(result["r_squared"]), "against the mean of these rows"],
-    ]
-    title = f"Scored on {count(result['n'], 'row')}."
-    return "\n\n".join([title, tabulate(rows, left=(0, 2)), *bullets("Notes", result["notes"])])

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fitline.base.arrays import Integers, Mask
+from fitline.design.evaluation import Evaluator
 from fitline.design.rows import Rows
 from fitline.design.sample import Sample
 from fitline.estimate.estimate import Estimate
@@ -15,10 +16,12 @@ from fitline.summary.levels import ANY_RANGE
 def is_outside(sample: Sample[Any], block: Block, rows: Rows, group: Integers | None) -> Mask:
     """Beyond the fitted range of a column, or of a level that has its own slope."""
     outside = np.zeros(block.height, bool)
-    for name in sample.recipe.formula.predictors:
-        if name in sample.recipe.range_index:
-            low, high = (end if group is None else end[group] for end in sample.range(name))
-            outside |= (rows.columns[name] < low) | (rows.columns[name] > high)
+    evaluator = Evaluator(rows, {})
+    for node in sample.recipe.formula.inputs:
+        if node.title in sample.recipe.range_index:
+            low, high = (end if group is None else end[group] for end in sample.range(node.title))
+            values = evaluator.value(node).hi
+            outside |= (values < low) | (values > high)
     for indicators in block.indicators:
         if indicators.spanned is not None:
             fitted = dict(zip(sample.summary.cells, sample.summary.cell_ranges, strict=True))

@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from fitline.base.arrays import Floats, Integers
-from fitline.base.errors import FitlineError, quote, require_choice, require_within
+from fitline.base.arrays import Floats, Integers, positive
+from fitline.base.errors import FitlineError, count, listing, quote, require_choice, require_within
+from fitline.design.arrays import is_array, reopen
 from fitline.design.recipe import Recipe, Role
 from fitline.design.rows import Rows
 from fitline.estimate.estimate import Estimate
 from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit, split
 from fitline.estimate.inference import critical_t
-from fitline.formula.functions import FUNCTIONS, function_of
+from fitline.formula.functions import FUNCTIONS, Inverse, function_of
 from fitline.passes import loop
 from fitline.questions.extrapolation import is_outside, is_undetermined
 from fitline.sources.batch import Batch, Meaning, Source
 from fitline.summary.block import Block
 
 Interval = Literal["confidence", "prediction"]
+Unseen = Literal["error", "gap"]
 Columns = dict[str, Any]
 INPUTS = (Role.PREDICTOR, Role.GROUP)
+UNSEEN = "(unseen)"  # the column that marks rows with a level or a group that was not fitted
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,25 @@ class Request:
     level: float | None = None  # the model's own if None
     original_units: bool = False
     marked: bool = False  # with the column `extrapolated`
+    unseen: Unseen = "error"
 
     def __post_init__(self) -> None:
+        require_choice("--unseen", self.unseen, ["error", "gap"])
         require_within("--level", self.level, 0, 1)
         if self.interval is not None:
             require_choice("--interval", self.interval, ["confidence", "prediction"])
         elif self.level is not None:
             raise FitlineError("--level has no effect without --interval.")
+
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        """Of the columns that this reads."""
+        return (*INPUTS, Role.WEIGHT) if self.interval == "prediction" else INPUTS
+
+    @property
+    def advice(self) -> str | None:
+        """With which to refuse a level that was not fitted; None if it is let through."""
+        return " To leave such rows empty, give --unseen gap." if self.unseen == "error" else None
 
     def empty(self, height: int) -> Columns:
         """The columns that this gives, for rows that have no prediction."""
@@ -49,13 +64,13 @@ class Request:
         columns: Columns = {name: np.full(height, np.nan) for name in names}
         if self.marked:
             columns["extrapolated"] = np.zeros(height, bool)
-        return columns
+        return columns | {UNSEEN: np.zeros(height, bool)}
 
-    def units(self, recipe: Recipe) -> Callable[[Floats], Floats]:
+    def units(self, recipe: Recipe) -> Inverse:
         """The map from the scale of the formula's left side to the one asked for."""
         response = recipe.formula.response
         if not self.original_units or response.kind == "name":
-            return lambda values: values
+            return Inverse(lambda values: values, "{0}")
         inverse = function_of(response).inverse
         if inverse is None or response.children[0].kind != "name":
             known = ", ".join(name for name, function in FUNCTIONS.items() if function.inverse)
@@ -78,35 +93,77 @@ def scale_notes(recipe: Recipe, request: Request) -> list[str]:
     return [f"Predictions are of {quote(response)}, not in the original units."]
 
 
+def unseen_notes(rows: int) -> list[str]:
+    return (
+        [f"No prediction for {count(rows, 'row')} with a level that was not fitted."]
+        if rows
+        else []
+    )
+
+
+def open_inputs(
+    fit: Fit | GroupedFit,
+    data: Any,
+    request: Request,
+    reading: Mapping[str, Any],
+    keep: Sequence[str] = (),
+) -> Source:
+    """New data, which must have the weights too if the interval depends on them."""
+    recipe, inputs = fit.recipe.only(*request.roles), fit.recipe.only(*INPUTS).meanings
+    needed = [name for name in recipe.meanings if name not in inputs]
+    if needed and is_array(data) and not isinstance(data, tuple):
+        raise lacks_weights(needed)
+    source = reopen(recipe, data, reading, also=keep)
+    if needed and (table := getattr(source, "first", None)):
+        table.positions(list(inputs))
+        try:
+            table.positions(needed)
+        except FitlineError:
+            raise lacks_weights(needed) from None
+    return source
+
+
+def lacks_weights(columns: Sequence[str]) -> FitlineError:
+    return FitlineError(
+        "A prediction interval of a weighted model depends on the new row's weight. Give "
+        f"{listing(columns)} with the predictors, or ask for a confidence interval."
+    )
+
+
 def predict(
     fit: Fit | GroupedFit, source: Source, request: Request, keep: Sequence[str] = ()
 ) -> Iterator[loop.Outcome[Columns]]:
     """A batch at a time: the columns in `keep`, then an entry for each row, NaN if it has a gap."""
-    recipe = fit.recipe.only(*INPUTS)
-    units = request.units(recipe)
+    recipe, weighted = fit.recipe.only(*INPUTS), fit.recipe.only(*request.roles)
+    units = request.units(recipe).apply
     if request.interval and isinstance(fit, Fit):
         _require_intervals(fit.estimate)
 
     def task(batch: Batch) -> Columns:
-        inputs = {name: batch.columns[name] for name in recipe.meanings}
-        block, rows = recipe.read(replace(batch, columns=inputs))
+        block, rows = recipe.read(batch)
+        if (weights := weighted.weights_of(batch)) is not None:
+            Rows.of(batch).require_weights(weights, ~np.isnan(weights.values))
+            kept = weights.values if rows.kept is None else weights.values[rows.kept]
+            block = replace(block, weights=kept)
         columns = predict_rows(fit, request, block, rows)
-        for name in columns.keys() - {"extrapolated"}:
+        for name in columns.keys() - {"extrapolated", UNSEEN}:
             columns[name] = units(columns[name])
         if rows.kept is not None:
             columns = _fill(request.empty(batch.height), rows.kept, columns)
         return {name: batch.columns[name] for name in keep} | columns
 
-    return loop.each(task, source, dict.fromkeys(keep, Meaning("text")) | recipe.meanings)
+    return loop.each(task, source, dict.fromkeys(keep, Meaning("text")) | weighted.meanings)
 
 
 def predict_rows(fit: Fit | GroupedFit, request: Request, block: Block, rows: Rows) -> Columns:
     """For usable rows, on the scale of the formula's left side."""
     if isinstance(fit, Fit):
         return _predict(fit, request, block, rows)
-    places, columns = fit.places(rows), request.empty(rows.height)
-    apart = np.ones(rows.height, bool)
-    if fit.solver.vectorised and not (fit.covariances or request.interval or block.indicators):
+    places, columns = fit.places(rows, request.advice), request.empty(rows.height)
+    apart = places >= 0
+    columns[UNSEEN] = ~apart
+    stacks = fit.solver.vectorised and not (fit.covariances or request.interval or block.indicators)
+    if stacks and apart.all():
         ((members, stack),) = fit.parts
         group = np.searchsorted(members, places)
         columns = _predict(stack, request, block, rows, group)
@@ -123,7 +180,7 @@ def _predict(
 ) -> Columns:
     """For a stack of fits, `group` says which is each row's."""
     estimate, covariance = fit.estimate, fit.covariance
-    novel = fit.design.check_levels(block, rows)
+    unseen, novel = fit.design.check_levels(block, rows, request.advice)
     values, errors = np.empty(block.height), np.empty(block.height)
     for chunk, x in fit.design.chunks(block, estimate.moments.origin, group):
         line = estimate.line if group is None else estimate.line[group[chunk]]
@@ -132,16 +189,20 @@ def _predict(
             errors[chunk] = covariance.deviation(x.T @ estimate.basis)
         if request.marked and group is None:
             novel[chunk] |= is_undetermined(estimate, x)
+    if block.offset is not None:
+        values += block.offset
+    values[unseen] = np.nan
     columns: Columns = {"prediction": values}
     if request.interval:
         _require_intervals(estimate)
         if request.interval == "prediction":
-            errors = np.hypot(errors, np.sqrt(estimate.variance))
+            weights = 1.0 if block.weights is None else positive(block.weights)
+            errors = np.hypot(errors, np.sqrt(estimate.variance / weights))
         margins = critical_t(covariance.df, request.level or fit.level) * errors
         columns |= {"low": values - margins, "high": values + margins}
     if request.marked:
-        columns["extrapolated"] = novel | is_outside(fit.sample, block, rows, group)
-    return columns
+        columns["extrapolated"] = (novel | is_outside(fit.sample, block, rows, group)) & ~unseen
+    return columns | {UNSEEN: unseen}
 
 
 def _fill(columns: Columns, rows: Integers, values: Columns) -> Columns:

@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TypedDict
 
 import numpy as np
 
-from fitline.base.errors import FitlineError
+from fitline.base.errors import FitlineError, quote
+from fitline.design.evaluation import Evaluator
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit
 from fitline.passes import loop
-from fitline.questions.prediction import INPUTS, Request, predict_rows, scale_notes
+from fitline.questions.prediction import (
+    INPUTS,
+    UNSEEN,
+    Request,
+    predict_rows,
+    scale_notes,
+    unseen_notes,
+)
 from fitline.sources.batch import Batch, Source
 from fitline.summary.block import Block
 from fitline.summary.summary import Summary
@@ -37,29 +45,37 @@ class Errors:
     absolute: float
     squared: float
     response: Summary
+    unseen: int
 
     def __add__(self, other: Errors) -> Errors:
-        return Errors(
-            self.absolute + other.absolute,
-            self.squared + other.squared,
-            self.response + other.response,
-        )
+        return Errors(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
 
-def score(fit: Fit | GroupedFit, source: Source) -> Score:
-    """Unweighted errors, on the scale of the formula's left side."""
+def score(fit: Fit | GroupedFit, source: Source, request: Request) -> Score:
+    """Unweighted errors, on the scale that is asked for."""
     recipe = fit.recipe.only(*SCORED)
+    inputs, units = recipe.only(*INPUTS), request.units(recipe).apply
+    left = recipe.formula.response
+    if request.original_units and left.children:
+        (left,) = left.children
 
     def task(batch: Batch) -> Errors:
-        block, rows = recipe.read(batch)
-        errors = block.response - predict_rows(fit, Request(), block, rows)["prediction"]
-        response = Block([block.response], np.zeros(1), dropped=block.dropped)
-        return Errors(float(np.abs(errors).sum()), float(errors @ errors), Summary.of(response))
+        rows = recipe.usable(batch)
+        found = predict_rows(fit, request, inputs.block(rows, batch), rows)
+        actual, predicted = Evaluator(rows, recipe.learned).product((left,)).hi, found["prediction"]
+        if unseen := int(found[UNSEEN].sum()):
+            actual, predicted = actual[~found[UNSEEN]], predicted[~found[UNSEEN]]
+        errors = actual - units(predicted)
+        response = Summary.of(Block([actual], np.zeros(1), dropped=rows.dropped()))
+        return Errors(float(np.abs(errors).sum()), float(errors @ errors), response, unseen)
 
     outcome = loop.run(task, source, recipe.meanings)
     errors, response = outcome.result, outcome.result.response
     if not response.n:
-        raise FitlineError("There is no complete row to score.")
+        raise FitlineError(" ".join(["There is no row to score.", *unseen_notes(errors.unseen)]))
+    notes = [*outcome.remarks.notes, *response.dropped.notes(), *unseen_notes(errors.unseen)]
+    if fit.recipe.where is not None:
+        notes.append(f"The fit's condition, {quote(fit.recipe.where)}, is not applied here.")
     r_squared = None
     if response.low[0] < response.high[0]:
         r_squared = 1 - errors.squared / float(response.gram.centred()[0, 0])
@@ -69,9 +85,5 @@ def score(fit: Fit | GroupedFit, source: Source) -> Score:
         "rmse": math.sqrt(errors.squared / response.n),
         "mae": errors.absolute / response.n,
         "r_squared": r_squared,
-        "notes": [
-            *outcome.remarks.notes,
-            *response.dropped.notes(),
-            *scale_notes(recipe, Request()),
-        ],
+        "notes": notes + scale_notes(recipe, request),
     }

@@ -6,12 +6,14 @@ from typing import Any
 
 from fitline.base.arrays import plain
 from fitline.base.errors import FitlineError, quote
+from fitline.design.binding import parse_extra
 from fitline.design.recipe import Recipe, Role
 from fitline.design.sample import Sample
 from fitline.estimate.covariance import Covariance, Sandwich
 from fitline.estimate.fit import Fit, pose
 from fitline.estimate.groups import GroupedFit
 from fitline.estimate.kinds import sandwich_for
+from fitline.formula.expressions import calculated, require_kinds
 from fitline.formula.functions import function_of
 from fitline.formula.parser import parse
 from fitline.formula.terms import Formula
@@ -49,12 +51,23 @@ def to_record(fit: Fit | GroupedFit) -> schema.Model:
         covariances = list(fit.covariances.values())
         results = {"group_covariances": {k: _covariance(c) for k, c in fit.covariances.items()}}
     se = covariances[0].name if covariances and Role.CLUSTER not in recipe.roles else "classical"
-    missing = None if recipe.missing is None else tuple(recipe.missing)
+    texts = {role: str(node) for role, node in recipe.expressions.items()}
+    spec = schema.Spec(
+        recipe.formula.text,
+        fit.level,
+        se,
+        None if recipe.missing is None else tuple(recipe.missing),
+        sample.seed,
+        dict(recipe.learned),
+        texts.get(Role.WEIGHT),
+        texts.get(Role.FILTER),
+        dict(recipe.baselines),
+    )
     return schema.Model(
         schema.FORMAT,
         schema.VERSION,
         recipe.formula.text,
-        schema.Spec(recipe.formula.text, fit.level, se, missing, sample.seed, dict(recipe.learned)),
+        spec,
         [_column(recipe, name) for name in recipe.meanings],
         _estimator(fit.solver),
         summaries.to_record(sample),
@@ -136,15 +149,24 @@ def recipe_of(spec: schema.Spec, columns: Sequence[schema.Column]) -> Recipe:
     roles = {role: [c.name for c in columns if role in c.roles] for role in Role}
     require({*Role} >= {role for column in columns for role in column.roles}, "roles")
     del roles[Role.PREDICTOR], roles[Role.RESPONSE]  # the formula has them, in its own order
-    numeric = {*formula.calculated, *roles[Role.WEIGHT]}
+    texts = {Role.WEIGHT: spec.weights, Role.FILTER: spec.where}
+    computed = {role: parse_extra(text, role) for role, text in texts.items() if text is not None}
+    for role, node in computed.items():
+        require({*node.names()} == {*roles[role]}, "columns")
+    numeric = formula.calculated | calculated(*computed.values())
+    if Role.WEIGHT not in computed:
+        numeric.update(roles[Role.WEIGHT])
+    kinds = {name: meaning.kind for name, meaning in meanings.items()}
+    for node in (*computed.values(), formula.response, *formula.right_side):
+        require_kinds(node, kinds)
     require(all(meanings[name].kind != "category" for name in numeric), "columns")
     for text, call in formula.learners.items():
         learner = function_of(call).learner
-        require(learner and len(spec.learned[text]) == learner.size, "learned values")
+        require(learner and len(spec.learned[text]) == learner.size(call), "learned values")
     recipe = Recipe.of(
         formula, {r: names for r, names in roles.items() if names}, meanings, spec.missing
     )
-    return replace(recipe, learned=spec.learned)
+    return replace(recipe, learned=spec.learned, expressions=computed, baselines=spec.baselines)
 
 
 def _solver_of(estimator: schema.Estimator) -> Solver:

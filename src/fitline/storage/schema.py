@@ -42,6 +42,9 @@ class Spec(Record):
     missing: tuple[str, ...] | None = None
     seed: Count = 0
     learned: dict[str, tuple[float, ...]] = {}  # by the text of the call
+    weights: str | None = None  # if they are arithmetic, and not just a column
+    where: str | None = None
+    baselines: dict[str, str] = {}
 
 
 class Column(Record):
@@ -96,12 +99,15 @@ class Ranges(Record):
     low: Array
     high: Array
     cells: Array  # the two ends for each cell
+    totals: Array | None = None  # unweighted, for each name
+    counts: Array | None = None  # of each cell's rows
 
 
 class Dropped(Record):
     missing: Count = 0
     zero_weight: Count = 0
     gaps: dict[str, Count] = {}
+    excluded: Count = 0
 
 
 class Groups(Record):

@@ -1,16 +1,19 @@
 """A sample's summary and folds, to and from the file's schema."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from fitline.base import limits
+from fitline.base.arrays import Floats
+from fitline.design.evaluation import Slot
 from fitline.design.recipe import Recipe, Role
 from fitline.design.sample import Sample
 from fitline.storage import schema
 from fitline.storage.arrays import pack, pack_precise, require, unpack, unpack_precise
 from fitline.summary.block import Block, Cell, Dropped
+from fitline.summary.double import sum_by
 from fitline.summary.folds import pool_small
 from fitline.summary.gram import Gram
 from fitline.summary.levels import ANY_RANGE, LevelSums
@@ -31,13 +34,14 @@ def to_record(sample: Sample[Any]) -> schema.Summary:
             for number, fold in pool_small(sample.folds).items()
         ]
         folds = schema.Folds(len(sample.folds), pools)
+    ranges = summary.low, summary.high, summary.cell_ranges, summary.totals, summary.cell_counts
     return schema.Summary(
         layout.numbers,
         layout.slots,
         pack(summary.rounding),
         _sums(summary),
-        schema.Ranges(layout.ranges, *map(pack, (summary.low, summary.high, summary.cell_ranges))),
-        schema.Dropped(summary.dropped.missing, summary.dropped.zero_weight, summary.dropped.gaps),
+        schema.Ranges(layout.ranges, *map(pack, ranges)),
+        schema.Dropped(**asdict(summary.dropped)),
         groups,
         folds,
     )
@@ -65,11 +69,40 @@ def from_record(record: schema.Summary, recipe: Recipe) -> tuple[Summary | Stack
     require((record.groups is None) == (Role.GROUP not in recipe.roles), "groups")
     order = recipe.layout.places_in(*stored)
     whole = _stack(record, record.groups) if record.groups else _summary(record)
+    whole = _with_totals(whole, record.ranges, [recipe.slots[k] for k in np.argsort(order[2])])
     summary, folds = whole.select(*order), [fold.select(*order) for fold in _folds(record)]
     for part in (summary, *folds):
         widths = (len(recipe.slots[cell.slot].factors) for cell in part.cells)
         require([len(cell.levels) for cell in part.cells] == list(widths), "levels")
     return summary, folds
+
+
+def _with_totals(
+    whole: Summary | Stack, ranges: schema.Ranges, slots: list[Slot]
+) -> Summary | Stack:
+    if ranges.totals is None or ranges.counts is None:
+        totals, counts = _implied_totals(whole, slots)
+    else:
+        totals = unpack(ranges.totals, whole.low.shape, finite=False)
+        counts = unpack(ranges.counts, whole.cell_counts.shape, finite=False)
+    if isinstance(whole, Stack):
+        return replace(whole, totals=totals, cell_counts=counts)
+    return replace(whole, totals=totals, levels=replace(whole.levels, counts=counts))
+
+
+def _implied_totals(whole: Summary | Stack, slots: list[Slot]) -> tuple[Floats, Floats]:
+    """Format 1 had none. The products stand in where they can, though with any weights."""
+    width, sums = len(whole.rounding), whole.gram.totals[..., 1:]
+    if isinstance(whole, Summary):
+        levels = whole.levels
+        ones = levels.columns == 0
+        cells = levels.rows[ones] - levels.offset
+        sums = np.append(sums, sum_by(levels.values.hi[ones], cells, len(levels.cells)))
+    sums = sums * np.nan_to_num(whole.n / whole.gram.weight)[..., None]
+    totals = np.full(whole.low.shape, np.nan)
+    totals[..., :width] = sums[..., :width]
+    has_slope = [bool(slots[cell.slot].product) for cell in whole.cells]
+    return totals, np.where(has_slope, np.nan, sums[..., width:])
 
 
 def _cells(sums: schema.Sums) -> list[Cell]:
@@ -87,13 +120,14 @@ def _gram(sums: schema.Sums, leading: tuple[int, ...], size: int) -> Gram:
 
 
 def _dropped(record: schema.Dropped) -> Dropped:
-    return Dropped(record.missing, record.zero_weight, record.gaps)
+    return Dropped(record.missing, record.zero_weight, record.gaps, record.excluded)
 
 
 def _unranged(record: schema.Summary, sums: schema.Sums) -> Summary:
     width, cells = 1 + len(record.columns), _cells(sums)
     empty = _empty(record)
-    levels = replace(empty.levels, cells=cells, ranges=np.tile(ANY_RANGE, (len(cells), 1)))
+    ranges = np.tile(ANY_RANGE, (len(cells), 1))
+    levels = replace(empty.levels, cells=cells, ranges=ranges, counts=np.zeros(len(cells)))
     if cells or sums.cell_sums:
         levels = _with_cell_sums(levels, sums.cell_sums)
     n, log_weights = int(unpack(sums.n, (), "<i8")), float(unpack(sums.log_weights, ()))
@@ -154,8 +188,10 @@ def _stack(record: schema.Summary, groups: schema.Groups) -> Stack:
         _gram(sums, each, 1 + len(record.columns) + len(cells)),
         cells,
         unpack(ranges.cells, (*each, len(cells), 2), finite=False),
+        np.zeros((*each, len(cells))),
         unpack(ranges.low, (*each, len(ranges.names)), finite=False),
         unpack(ranges.high, (*each, len(ranges.names)), finite=False),
+        np.zeros((*each, len(ranges.names))),
         unpack(record.rounding, (len(record.columns),)),
         _dropped(record.dropped),
         lost,

@@ -44,13 +44,17 @@ class Dropped:
     missing: int = 0
     zero_weight: int = 0
     gaps: dict[str, int] = field(default_factory=dict)
+    excluded: int = 0  # by a condition
 
     def __add__(self, other: Dropped) -> Dropped:
         gaps = dict(Counter(self.gaps) + Counter(other.gaps))
-        return Dropped(self.missing + other.missing, self.zero_weight + other.zero_weight, gaps)
+        missing, zero_weight = self.missing + other.missing, self.zero_weight + other.zero_weight
+        return Dropped(missing, zero_weight, gaps, self.excluded + other.excluded)
 
     def notes(self) -> list[str]:
         said = []
+        if self.excluded:
+            said.append(f"Left out {count(self.excluded, 'row')} for which the condition is false.")
         if self.missing:
             worst = sorted(self.gaps.items(), key=lambda item: (-item[1], item[0]))[:20]
             gaps = ", ".join(f"{number:,} in {quote(name)}" for name, number in worst)
@@ -69,12 +73,13 @@ class Block:
     rounding: Floats  # the relative precision of each numeric column as it came
     lows: dict[int, Floats] = field(default_factory=dict)  # low parts of computed columns
     indicators: list[Indicators] = field(default_factory=list)
-    watched: list[Floats] = field(default_factory=list)  # inputs of which only the range is kept
+    watched: list[Floats] = field(default_factory=list)  # inputs that are not multiplied
     weights: Floats | None = None
     dropped: Dropped = field(default_factory=Dropped)
     large: bool = False  # part of a job that repays loading the compiled loops
     names: tuple[str, ...] = ()  # of the numbers and the weights, by which to count any gaps
     subset: Integers | None = None  # the rows that count, if they have not been gathered
+    offset: Floats | None = None  # what has been taken from the response
 
     @property
     def height(self) -> int:
@@ -101,7 +106,14 @@ class Block:
             weights=None if self.weights is None else self.weights[rows],
             dropped=Dropped(),
             subset=None,
+            offset=None if self.offset is None else self.offset[rows],
         )
+
+    def gathered(self) -> Block:
+        """The same rows, without a subset."""
+        if self.subset is None:
+            return self
+        return replace(self.take(self.subset), dropped=self.dropped)
 
     def column(self, j: int) -> Double:
         """Numeric column `j`, with its low part."""

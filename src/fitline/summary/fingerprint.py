@@ -34,7 +34,7 @@ class Sums:
     def of(summary: Summary | Stack) -> Sums:
         origin, hi = summary.gram.origin, summary.gram.products.hi
         y = len(summary.rounding)
-        totals = hi[..., 0, :] + origin * hi[..., :1, 0]  # about zero, as are the next two
+        totals = summary.gram.totals  # about zero, as are the next two
         squares = hi.diagonal(0, -2, -1) + origin * (hi[..., 0, :] + totals)
         with_y = hi[..., y, :] + origin * hi[..., :1, y] + origin[..., y, None] * totals
         products = np.stack([squares, with_y], -1)
@@ -56,9 +56,7 @@ class Sums:
 
     def digest(self) -> str:
         squares, with_y = np.vstack([self.levels, self.products]).T
-        fractions, exponents = np.frexp(
-            squares * 1.1
-        )  # off the powers of two, where sums often lie
+        fractions, exponents = np.frexp(squares * 1.1)  # sums often lie on a power of two
         lengths = np.sqrt(np.abs(squares)) * np.sqrt(abs(squares[-1]))
         cosines = with_y / np.where(lengths > 0, lengths, 1.0)
         rounded = np.rint(np.array([fractions, cosines]) * 2.0**BITS)

@@ -85,6 +85,7 @@ class Folds:
     @staticmethod
     def of(block: Block, count: int, seed: int) -> Folds:
         _require_room(count, len(block.numbers) + sum(len(s.cells) for s in block.indicators))
+        block = block.gathered()
         keys = row_keys(block, seed)
         distinct = 1 + np.count_nonzero(np.diff(np.sort(keys)))
         if distinct <= MOST_WAITING:

@@ -31,6 +31,11 @@ class Gram:
         return np.asarray(self.origin + self.products.hi[..., 0, :] / self.weight[..., None])
 
     @property
+    def totals(self) -> Floats:
+        """Each column's weighted sum, about zero."""
+        return np.asarray(self.origin * self.weight[..., None] + self.products.hi[..., 0, :])
+
+    @property
     def norms(self) -> Floats:
         """Each column's length about zero, to within a small factor."""
         squares = self.products.hi.diagonal(0, -2, -1)

@@ -6,7 +6,7 @@ They are sums about zero at full precision, so adding two sets needs no change o
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
@@ -33,6 +33,7 @@ class LevelSums:
     columns: Integers
     values: Double
     ranges: Floats  # for each cell, the least and the greatest of what it spans
+    counts: Floats  # of each cell's rows; NaN if a model of format 1 does not show them
 
     @staticmethod
     def of(block: Block) -> LevelSums:
@@ -60,7 +61,8 @@ class LevelSums:
         ranges = [np.empty((0, 2))]
         ranges += [cell_ranges(each, each.codes, len(each.cells)) for each in block.indicators]
         entries = np.concatenate(rows), np.concatenate(columns), Double.join(values)
-        return LevelSums(offset, cells, *entries, np.concatenate(ranges))
+        counts = [np.bincount(each.codes, minlength=len(each.cells)) for each in block.indicators]
+        return LevelSums(offset, cells, *entries, np.concatenate(ranges), np.hstack([[], *counts]))
 
     def __add__(self, other: LevelSums) -> LevelSums:
         if not other.cells:
@@ -81,12 +83,20 @@ class LevelSums:
         ranges[: len(self.cells)] = self.ranges
         theirs = moved[self.offset :] - self.offset
         ranges[theirs] = join_ranges(ranges[theirs], other.ranges)
-        return LevelSums(self.offset, cells, entries // size, entries % size, values, ranges)
+        counts = np.pad(self.counts, (0, len(cells) - len(self.cells)))
+        counts[theirs] += other.counts
+        rows, columns = np.divmod(entries, size)
+        return LevelSums(self.offset, cells, rows, columns, values, ranges, counts)
 
     def select(self, numeric: Integers, slots: Sequence[int]) -> LevelSums:
-        moved = np.append(np.argsort(numeric), len(numeric) + np.arange(len(self.cells)))
-        cells = [Cell(slots.index(cell.slot), cell.levels) for cell in self.cells]
-        return replace(self, offset=len(numeric), cells=cells, columns=moved[self.columns])
+        kept = np.flatnonzero([cell.slot in slots for cell in self.cells])
+        cells = [Cell(slots.index(self.cells[k].slot), self.cells[k].levels) for k in kept]
+        moved = np.full(self.offset + len(self.cells), -1)
+        moved[np.append(numeric, self.offset + kept)] = np.arange(len(numeric) + len(kept))
+        rows, columns = moved[self.rows], moved[self.columns]
+        left = (rows >= 0) & (columns >= 0)
+        entries = rows[left], columns[left], self.values[left]
+        return LevelSums(len(numeric), cells, *entries, self.ranges[kept], self.counts[kept])
 
     def scatter(self, position: Integers, size: int) -> Double:
         """A dense symmetric matrix with column k at `position[k]`, or left out if that is -1."""

@@ -58,8 +58,10 @@ class Stack:
     gram: Gram  # of the numeric columns, then the cells
     cells: list[Cell]
     cell_ranges: Floats  # empty where a group has no row in the cell
+    cell_counts: Floats
     low: Floats
     high: Floats
+    totals: Floats
     rounding: Floats
     dropped: Dropped  # in all, counting rows that name no group
     dropped_by_group: DroppedByGroup
@@ -74,27 +76,33 @@ class Stack:
         low, high = np.stack([ranges_by(column, codes, groups) for column in columns], -1)
         origin = np.zeros((groups, width + len(cells)))
         if weights is None:  # only a column that is far from zero for its range needs an origin
-            origin[:, 1:width] = np.where(np.abs(low) > 2 * np.abs(high - low), low, 0.0)[
-                :, : width - 1
-            ]
+            far = np.where(np.abs(low) > 2 * np.abs(high - low), low, 0.0)
+            origin[:, 1:width] = far[:, : width - 1]
         else:
             origin[:, 1:width] = _weighted_means(block.numbers, weights, codes, groups)
-        ranges = [np.empty((groups, 0, 2))]
+        ranges, counts = [np.empty((groups, 0, 2))], [np.empty((groups, 0))]
         for indicators in block.indicators:
             size = len(indicators.cells)
             pairs = codes * size + indicators.codes
-            spans = cell_ranges(indicators, pairs, groups * size)
-            spans[np.bincount(pairs, minlength=groups * size) == 0] = EMPTY_RANGE
-            ranges.append(spans.reshape(groups, size, 2))
+            rows = np.bincount(pairs, minlength=groups * size).reshape(groups, size)
+            counts.append(rows.astype(float))
+            ranges.append(cell_ranges(indicators, pairs, groups * size).reshape(groups, size, 2))
+            ranges[-1][rows == 0] = EMPTY_RANGE
+        gram, summed = Gram(origin, _products(block, codes, origin)), 0
+        if weights is None:  # the products hold those totals already
+            summed = len(block.numbers)
+        totals = [sum_by(column, codes, groups) for column in columns[summed:]]
         return Stack(
             keys,
             np.bincount(codes, minlength=groups),
             np.zeros(groups) if weights is None else sum_by(np.log(weights), codes, groups),
-            Gram(origin, _products(block, codes, origin)),
+            gram,
             cells,
             np.hstack(ranges),
+            np.hstack(counts),
             low,
             high,
+            np.column_stack([gram.totals[:, 1 : 1 + summed], *totals]),
             block.rounding,
             block.dropped,
             dropped,
@@ -120,8 +128,10 @@ class Stack:
             a.gram + b.gram,
             cells,
             join_ranges(a.cell_ranges, b.cell_ranges),
+            a.cell_counts + b.cell_counts,
             np.minimum(a.low, b.low),
             np.maximum(a.high, b.high),
+            a.totals + b.totals,
             np.maximum(a.rounding, b.rounding),
             a.dropped + b.dropped,
             a.dropped_by_group + b.dropped_by_group,
@@ -152,8 +162,10 @@ class Stack:
             Gram(placed(self.gram.origin, 0, (columns, size)), products),
             cells,
             placed(self.cell_ranges, EMPTY_RANGE, (moved, len(cells))),
+            placed(self.cell_counts, 0, (moved, len(cells))),
             placed(self.low, np.inf),
             placed(self.high, -np.inf),
+            placed(self.totals),
             self.rounding,
             self.dropped,
             self.dropped_by_group.map(placed),
@@ -168,6 +180,7 @@ class Stack:
             cells=[Cell(slots.index(cell.slot), cell.levels) for cell in self.cells],
             low=self.low[:, list(ranges)],
             high=self.high[:, list(ranges)],
+            totals=self.totals[:, list(ranges)],
             rounding=self.rounding[list(numbers)],
         )
 
@@ -193,8 +206,10 @@ class Stack:
             gram,
             [self.cells[k] for k in seen],
             ranges[:, seen],
+            self.cell_counts[groups][:, seen],
             self.low[groups],
             self.high[groups],
+            self.totals[groups],
             self.rounding,
             self.dropped,
             self.dropped_by_group.map(lambda counts: counts[groups]),
@@ -206,13 +221,15 @@ class Stack:
         raw = gram.about(np.zeros_like(gram.origin)).products if one.cells else gram.products
         rows, columns = np.nonzero(np.tril(raw.hi)[self.width :])
         rows += self.width
+        entries = rows, columns, raw[rows, columns]
         return Summary(
             int(one.n[0]),
             float(one.log_weights[0]),
             gram.columns(np.arange(self.width)),
-            LevelSums(self.width, one.cells, rows, columns, raw[rows, columns], one.cell_ranges[0]),
+            LevelSums(self.width, one.cells, *entries, one.cell_ranges[0], one.cell_counts[0]),
             one.low[0],
             one.high[0],
+            one.totals[0],
             self.rounding,
             one.dropped_by_group[0],
         )

@@ -28,6 +28,7 @@ class Summary:
     levels: LevelSums
     low: Floats  # of a block's numbers, then of what it watches
     high: Floats
+    totals: Floats  # of the same, unweighted
     rounding: Floats
     dropped: Dropped
 
@@ -37,9 +38,10 @@ class Summary:
         gram, census = _products(block, levels)
         low = np.append(census.low, [column.min(initial=np.inf) for column in block.watched])
         high = np.append(census.high, [column.max(initial=-np.inf) for column in block.watched])
-        return Summary(
-            census.n, census.log_weights, gram, levels, low, high, block.rounding, census.dropped
-        )
+        totals = gram.totals[1:] if census.totals is None else census.totals
+        totals = np.append(totals, [column.sum() for column in block.watched])
+        n, log_weights, dropped = census.n, census.log_weights, census.dropped
+        return Summary(n, log_weights, gram, levels, low, high, totals, block.rounding, dropped)
 
     @property
     def is_defined(self) -> bool:
@@ -54,6 +56,10 @@ class Summary:
     def cell_ranges(self) -> Floats:
         return self.levels.ranges
 
+    @property
+    def cell_counts(self) -> Floats:
+        return self.levels.counts
+
     def __add__(self, other: Summary) -> Summary:
         if not (self.n and other.n):
             return replace(self if self.n else other, dropped=self.dropped + other.dropped)
@@ -64,6 +70,7 @@ class Summary:
             self.levels + other.levels,
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
+            self.totals + other.totals,
             np.maximum(self.rounding, other.rounding),
             self.dropped + other.dropped,
         )
@@ -71,7 +78,7 @@ class Summary:
     def select(
         self, numbers: Sequence[int], ranges: Sequence[int], slots: Sequence[int]
     ) -> Summary:
-        """Rearrange the numeric columns, the ranges and the slots. With no slots, some may go."""
+        """Choose and order the numeric columns, the ranges and the slots."""
         columns = np.array([0, *(1 + k for k in numbers)])
         return replace(
             self,
@@ -79,6 +86,7 @@ class Summary:
             levels=self.levels.select(columns, slots),
             low=self.low[list(ranges)],
             high=self.high[list(ranges)],
+            totals=self.totals[list(ranges)],
             rounding=self.rounding[list(numbers)],
         )
 
@@ -109,7 +117,7 @@ class Summary:
 def _products(block: Block, levels: LevelSums) -> tuple[Gram, Census]:
     if not block.height:
         width, nothing = 1 + len(block.numbers), np.full(len(block.numbers), np.inf)
-        census = Census(0, 0.0, nothing, -nothing, block.dropped)
+        census = Census(0, 0.0, nothing, -nothing, None, block.dropped)
         return Gram(np.zeros(width), Double.zeros(width, width)), census
     with np.errstate(all="ignore"):  # what overflows leaves the summary undefined
         if block.large and not block.lows:

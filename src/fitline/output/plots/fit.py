@@ -1,5 +1,6 @@
 """The fit itself: its curve through the data, its coefficients, and its path of penalties."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from matplotlib.figure import Figure
 
 from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError, shorten
+from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
 from fitline.estimate.inference import coefficient_table
 from fitline.output.plots.canvas import COLOURS, GUIDE, LINE, POINT, cloud, frame, legend
@@ -22,8 +24,7 @@ BANDS: dict[prediction.Interval, float] = {"confidence": 0.25, "prediction": 0.0
 
 
 def response_label(fit: Fit) -> str:
-    response = fit.recipe.formula.response
-    return response.text if response.kind == "name" else str(response)
+    return fit.recipe.formula.response.title
 
 
 def curve_inputs(fit: Fit, x: str, level: tuple[str, str] | None = None) -> Batch:
@@ -76,11 +77,16 @@ def _curves(
             cloud(axes, points, f"level {k}", COLOURS[k])
             if factor and len(xs) and np.ptp(xs) > 0:  # each level's curve spans its own data
                 grid[:] = np.linspace(xs.min(), xs.max(), len(grid))
-        rows = fit.recipe.read(batch)
-        curve = prediction.predict_rows(fit, prediction.Request(), *rows)["prediction"]
+        block, rows = fit.recipe.only(*prediction.INPUTS).read(batch)
+        curve = prediction.predict_rows(fit, prediction.Request(), block, rows)["prediction"]
         (entries[level or "fit"],) = axes.plot(grid, curve, color=colour, linewidth=2, zorder=3)
-        for interval, alpha in BANDS.items() if banded else ():
-            band = prediction.predict_rows(fit, prediction.Request(interval), *rows)
+        bands = dict(BANDS) if banded else {}
+        if not {*fit.recipe.roles.get(Role.WEIGHT, ())} <= {x}:
+            bands.pop("prediction", None)  # its width depends on a weight that x does not give
+        elif weights := fit.recipe.weights_of(batch):
+            block = replace(block, weights=weights.values)
+        for interval, alpha in bands.items():
+            band = prediction.predict_rows(fit, prediction.Request(interval), block, rows)
             patch = axes.fill_between(
                 grid,
                 band["low"],

@@ -14,7 +14,7 @@ from fitline.base.files import PAGE, PathLike, replacing
 from fitline.estimate.fit import Fit
 from fitline.output import text
 from fitline.output.report.meaning import explain
-from fitline.output.results import FitResult, as_dict
+from fitline.output.results import as_dict
 from fitline.questions.diagnostics.diagnosis import diagnose
 from fitline.questions.diagnostics.examine import ResidualSums
 
@@ -53,10 +53,6 @@ def _templates() -> jinja2.Environment:
 def _printable(value: object) -> object:
     """Markup is the templates' own. Any other text may be a user's."""
     return printable(value) if type(value) is str else value
-
-
-def notebook_table(result: FitResult) -> str:
-    return _templates().get_template("notebook.html").render(result=result)
 
 
 def write_report(fit: Fit, sums: ResidualSums, path: PathLike) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
@@ -53,10 +53,10 @@ class ResidualSums:
         return bool(self.n == estimate.n and close)
 
 
-class ByGroup(dict[int, ResidualSums]):
-    def __add__(self, other: ByGroup) -> ByGroup:
+class ByFit(dict[int, ResidualSums]):
+    def __add__(self, other: ByFit) -> ByFit:
         both = {place: self[place] + other[place] for place in self.keys() & other}
-        return ByGroup(self | other | both)
+        return ByFit(self | other | both)
 
 
 @dataclass(frozen=True)
@@ -71,20 +71,22 @@ class ResidualPass:
         return self != ResidualPass()
 
     def run(
-        self, fit: Fit, source: Source, client: Any = None, complete: bool = False
-    ) -> ResidualSums:
-        task = partial(self._of_batch, fit, complete)
-        return loop.run(task, source, fit.recipe.meanings, client).result
+        self, fits: Sequence[Fit], source: Source, client: Any = None, complete: bool = False
+    ) -> list[ResidualSums]:
+        """For each of some fits to the same rows."""
+        meanings = {name: meaning for fit in fits for name, meaning in fit.recipe.meanings.items()}
+        found = loop.run(partial(self._of_batch, fits, complete), source, meanings, client).result
+        return [found[k] for k in range(len(fits))]
 
-    def run_by_group(self, fit: GroupedFit, source: Source, client: Any = None) -> ByGroup:
+    def run_by_group(self, fit: GroupedFit, source: Source, client: Any = None) -> ByFit:
         return loop.run(partial(self._of_groups, fit), source, fit.recipe.meanings, client).result
 
-    def _of_batch(self, fit: Fit, complete: bool, batch: Batch) -> ResidualSums:
-        return self._of_rows(fit, *fit.recipe.read(batch, complete))
+    def _of_batch(self, fits: Sequence[Fit], complete: bool, batch: Batch) -> ByFit:
+        return ByFit(enumerate(self._of_rows(f, *f.recipe.read(batch, complete)) for f in fits))
 
-    def _of_groups(self, fit: GroupedFit, batch: Batch) -> ByGroup:
+    def _of_groups(self, fit: GroupedFit, batch: Batch) -> ByFit:
         block, rows = fit.recipe.read(batch)
-        return ByGroup(
+        return ByFit(
             (place, self._of_rows(fit.member(place), block.take(own), rows.take(own)))
             for place, own in split(fit.places(rows))
         )

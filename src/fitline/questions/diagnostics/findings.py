@@ -187,7 +187,7 @@ def _collinear(fit: Fit, tests: Tests) -> str | None:
 
 
 def _unrelated(fit: Fit) -> str | None:
-    p = float(goodness(fit.estimate).f_p)
+    p = float(goodness(fit.estimate, fit.covariance).f_p)
     if not p > 0.05:
         return None
     return (

@@ -135,7 +135,10 @@ def plotted_columns(fit: Fit) -> tuple[str | None, tuple[str, list[str]] | None]
     recipe, formula = fit.recipe, fit.recipe.formula
     factors = [variable for variable in formula.variables if recipe.is_factor(variable)]
     numeric = {name for v in formula.variables if v not in factors for name in v.inputs}
+    numeric.update(name for offset in formula.offsets for name in offset.names())
     if len(numeric) != 1 or len(factors) > 1 or any(f.column in (None, *numeric) for f in factors):
+        return None, None
+    if not numeric <= recipe.range_index.keys():
         return None, None
     if not factors:
         return numeric.pop(), None

@@ -18,6 +18,7 @@ from fitline.summary.kernels.loading import (
     borrow,
     borrow_reader,
     buffer,
+    dot,
     fma,
     load,
     prefetch,
@@ -88,6 +89,7 @@ class CompiledTiles:
             float(reader.totals[2]),
             reader.low[: self.width - 1],
             reader.high[: self.width - 1],
+            reader.sums if reader.weighted else None,
             self.block.dropped + Dropped(missing, zero_weight, gaps),
         )
 
@@ -218,14 +220,6 @@ def _survey(
         _add(products, hi, lo)
 
 
-@jit_reordered
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for k in range(len(a)):
-        total += a[k] * b[k]
-    return total
-
-
 @jit
 def _with_residual(
     reader: Reader, height: int, origin: Floats, direction: Floats, tile: Floats, totals: Floats
@@ -241,7 +235,7 @@ def _with_residual(
             for k in range(length):
                 residuals[k] += factor * values[k]
         for j in range(last + 1):
-            totals[0, j], error = two_sum(totals[0, j], _dot(residuals, tile[j]))
+            totals[0, j], error = two_sum(totals[0, j], dot(residuals, tile[j]))
             totals[1, j] += error
 
 

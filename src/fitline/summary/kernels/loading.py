@@ -35,6 +35,7 @@ class Reader(NamedTuple):
     high: Floats
     gaps: Integers
     totals: Floats  # rows with a gap, rows of weight zero, Σ log w
+    sums: Floats  # of each column, unweighted; kept only if there are weights
 
     @staticmethod
     def of(block: Block) -> "Reader":
@@ -57,6 +58,7 @@ class Reader(NamedTuple):
             np.full(len(columns), -np.inf),
             np.zeros(len(columns), np.intp),
             np.zeros(3),
+            np.zeros(len(block.numbers)),
         )
 
 
@@ -131,6 +133,7 @@ def borrow_reader(reader: Reader) -> Reader:
         borrow(reader.high),
         borrow(reader.gaps),
         borrow(reader.totals),
+        borrow(reader.sums),
     )
 
 
@@ -225,6 +228,7 @@ def load(
         _widen(raw, weights, reader, j)
     if reader.weighted:
         _note_weights(weights, reader, width)
+        _note_sums(weights, scales, origin, tile, begin, reader)
 
 
 @jit
@@ -282,6 +286,26 @@ def _note_weights(weights: Floats, reader: Reader, j: int) -> None:
         exponents += (patterns[k] >> 52) - 1023 if weights[k] > 0 else 0
         bits[k] = patterns[k] & (2**52 - 1) | 1023 << 52
     reader.totals[2] += exponents * math.log(2) + math.log(_product(fractions))
+
+
+@jit
+def _note_sums(
+    weights: Floats, scales: Floats, origin: Floats, tile: Floats, begin: int, reader: Reader
+) -> None:
+    inverses, usable = reader.scratch[0, : len(weights)], 0
+    for k in range(len(weights)):
+        inverses[k] = 1 / scales[k] if weights[k] > 0 else 0.0
+        usable += weights[k] > 0
+    for j in range(len(reader.sums)):
+        reader.sums[j] += dot(inverses, tile[1 + j, begin:]) + usable * origin[1 + j]
+
+
+@jit_reordered
+def dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for k in range(len(a)):
+        total += a[k] * b[k]
+    return total
 
 
 @jit_reordered

@@ -23,13 +23,14 @@ class Census:
     log_weights: float
     low: Floats
     high: Floats
+    totals: Floats | None  # unweighted; None without weights, since the products then hold them
     dropped: Dropped
 
     @staticmethod
     def undefined(block: Block) -> "Census":
         """Of a block that holds something which cannot be multiplied. NaN survives any sum."""
         nothing = np.full(len(block.numbers), np.nan)
-        return Census(block.height, np.nan, nothing, nothing, block.dropped)
+        return Census(block.height, np.nan, nothing, nothing, nothing, block.dropped)
 
 
 class Multiplier(Protocol):
@@ -48,7 +49,7 @@ class Tiles:
     """The `Multiplier` for any block. A gap, a wild value or a weight of zero makes it give up."""
 
     def __init__(self, block: Block, origin: Floats | None = None) -> None:
-        self.block = block = block if block.subset is None else block.take(block.subset)
+        self.block = block = block.gathered()
         rows, weights = slice(None, None, 1 + block.height // SAMPLE_ROWS), block.weights
         sample = block.stack(rows)
         self._hopeful = is_moderate(sample)
@@ -58,8 +59,10 @@ class Tiles:
         self.origin = choose_origin(sample, weights) if origin is None else origin
 
     def survey(self, slices: int) -> tuple[Double, Census]:
-        total, lows, highs = None, [], []
+        total, lows, highs, sums, weights = None, [], [], [], self.block.weights
         for rows, tile in self._tiles():
+            if weights is not None:
+                sums.append(tile[1:].sum(1))
             lows.append(tile[1:].min(1))
             highs.append(tile[1:].max(1))
             if not (self._hopeful and is_moderate(np.append(lows[-1], highs[-1]))):
@@ -72,10 +75,10 @@ class Tiles:
                 products = inner(precise, precise, slices)
             total = products if total is None else total + products
         assert total is not None
-        weights = self.block.weights
+        totals = np.sum(sums, axis=0) if sums else None
         log_weights = 0.0 if weights is None else float(np.log(weights, dtype=float).sum())
         low, high = np.minimum.reduce(lows), np.maximum.reduce(highs)
-        return total, Census(self.block.height, log_weights, low, high, self.block.dropped)
+        return total, Census(self.block.height, log_weights, low, high, totals, self.block.dropped)
 
     def with_residual(self, direction: Floats) -> Floats:
         total = Double.zeros(len(direction))
