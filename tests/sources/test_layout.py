@@ -99,6 +99,26 @@ def test_a_full_field_beside_names_with_spaces(write, late):
     assert_fits(write("town       x      y\n" + "".join(lines)), rows)
 
 
+@pytest.mark.parametrize("late", [slice(0, 30), slice(300, 400)])
+def test_a_label_that_fills_its_field_as_pandas_prints_it(write, late):
+    rows = [["ozone", x, y] for _, x, y in rows_of(400)]
+    rows[late] = [["control", x, y] for _, x, y in rows[late]]
+    frame = pd.DataFrame(rows, columns=HEADER)[["x", "y", "name"]]
+    assert_fits(write(frame.to_string(index=False)), rows)
+
+
+def test_row_numbers_that_fill_their_field_as_r_prints_them(write):
+    rows = [[k, 400 - k, 100 + k * k % 800] for k in range(1, 139)]
+    lines = [f"{k:<3} {x} {y}\n" for k, x, y in rows]
+    assert_fits(write("      x   y\n" + "".join(lines)), rows)
+
+
+def test_a_name_is_not_parted_to_fill_an_empty_field(write):
+    lines = [f"Zone {k}    {x:4}    {y:4}\n" for k, (_, x, y) in enumerate(rows_of(9))]
+    with pytest.raises(FitlineError, match="line 11: there are 2 cells"):
+        fitline.fit(write("name      x       y\n" + "".join(lines) + "Zone 9            5.5\n"))
+
+
 @pytest.mark.parametrize(
     ("text", "slope"),
     [

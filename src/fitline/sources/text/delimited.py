@@ -10,7 +10,7 @@ import polars as pl
 from fitline.base.arrays import Integers, Mask
 from fitline.base.errors import count, quote
 from fitline.sources.batch import Batch, Locator, Meaning
-from fitline.sources.cells.spelling import GAPS_IN_TEXT, PLAIN_NUMBER, is_value
+from fitline.sources.cells.spelling import GAPS_IN_TEXT, PLAIN_NUMBER
 from fitline.sources.layout.rows import Row, extent, is_comment
 from fitline.sources.text import quoting, records, sifting
 from fitline.sources.text.dialect import Dialect
@@ -165,7 +165,7 @@ def _by_cells(
             if not any(row) and dialect.named > 1:
                 continue
             if aligned:
-                row = _parted(row)
+                row = _parted(row, dialect)
             row = row or [""]
         if len(row) < dialect.named or any(row[dialect.named :]):
             raise BadRecordError(line, _misfit(cells, dialect.named))
@@ -176,13 +176,12 @@ def _by_cells(
     return frame, np.array(numbers, int), np.array([not any(row) for row in rows], bool)
 
 
-def _parted(row: Row) -> Row:
-    """Part the numbers that fill their fields, and so stand only one space apart."""
-    cells = []
+def _parted(row: Row, dialect: Dialect) -> Row:
+    """Part the cells that fill their fields, and so stand only one space apart."""
+    cells: Row = []
     for cell in row:
-        joined = " " in cell and all(map(is_value, cell.split()))
-        cells += cell.split() if joined else [cell]
-    return cells
+        cells += [cell] if len(cells) in dialect.spaced else cell.split() or [""]
+    return cells if dialect.body.resembles(cells) else row
 
 
 def _misfit(row: Row, width: int) -> str:

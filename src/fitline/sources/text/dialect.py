@@ -1,6 +1,7 @@
 """What the opening lines of a text table show of all its records."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from fitline.sources.layout.footer import Body
 from fitline.sources.text.records import split_cells
@@ -16,6 +17,12 @@ class Dialect:
     body: Body
     names: bytes = b""  # the line that holds them, if no row of data could be the same
     heading: frozenset[bytes] = frozenset()  # all the lines above the data
+
+    @cached_property
+    def spaced(self) -> set[int]:
+        """The columns in which a cell may hold a space, as New York does."""
+        rows = [row for row in self.body.rows if len(row) >= self.named]
+        return {k for row in rows for k, cell in enumerate(row) if " " in cell}
 
     def is_row(self, line: bytes) -> bool:
         """Whether a line would pass for a row of data by itself."""

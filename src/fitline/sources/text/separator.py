@@ -11,6 +11,7 @@ from fitline.sources.text.records import ALIGNED, split_cells
 
 SINGLE_COLUMN = "\x1f"  # a separator that no file holds
 LONGEST_LINE = 2**15  # bytes of each that are judged
+STRAY_ROWS = 2  # titles and notes that may have as many words as the table has columns
 
 
 def choose_separator(head: bytes, hints: Collection[str]) -> str:
@@ -47,12 +48,15 @@ def _rows(head: bytes, separator: str) -> list[Row]:
 def _joins_columns(wide: list[Row], narrow: list[Row]) -> bool:
     """Whether single spaces part columns too, given the rows as cut by several spaces and by one.
 
-    They do where a value stands beside one and the parts line up, unless the header says no.
+    They do if more rows then fit. Or else they do where a value stands beside one and the parts
+    line up, unless the header says no.
     """
     wide_width, wide_share = _usual_width(wide)
     narrow_width, narrow_share = _usual_width(narrow)
     if narrow_share < min(wide_share, 0.9):
         return False
+    if _rows_of_width(narrow, narrow_width) > _rows_of_width(wide, wide_width) + STRAY_ROWS:
+        return True
     if _above(wide, wide_width) == wide_width and _above(narrow, narrow_width) != narrow_width:
         return False
     cells = (cell for row in wide[len(wide) // 2 :] if len(row) > 1 for cell in row if " " in cell)
@@ -72,6 +76,10 @@ def _usual_width(rows: list[Row]) -> tuple[int, float]:
     widths = [len(row) for row in rows[len(rows) // 2 :] if any(map(is_value, row))] or [0]
     width, agreeing = Counter(widths).most_common(1)[0]
     return width, agreeing / len(widths)
+
+
+def _rows_of_width(rows: list[Row], width: int) -> int:
+    return sum(len(row) == width for row in rows)
 
 
 def _above(rows: list[Row], width: int) -> int:
