@@ -26,6 +26,11 @@ def table(values):
         (np.arange(1, 6), "99"),
         (np.arange(1990, 2020), "9999"),
         (np.linspace(0, 30, 20), "999.9"),
+        (np.arange(19, 90), "999"),
+        (np.arange(1979, 2020), "9999"),
+        (np.arange(0, 101), "-100"),
+        (np.arange(20_000, 90_000, 1000), "-100"),
+        (np.arange(50), "32767"),
     ],
 )
 def test_a_code_is_refused_until_it_is_settled(rest, code, kind):
@@ -48,11 +53,22 @@ def test_a_code_is_refused_until_it_is_settled(rest, code, kind):
         [1, 2, 5, 10, 1000, 1000],
         [1, 2, 3, 4, 999],
         [0, 0, 999, 999],
+        [0, 4.99, 9.99, 14.99, 99.99] * 2,
+        [-1000, -500, 0, 500, 1000] * 20,
+        [-100, 0, 100] * 20,
+        [1024, 2048, 4096, 32768] * 2,
+        [7.3e22, 3.3e23, 6.4e23, 5.97e24] * 2,
         np.minimum(np.random.default_rng(0).lognormal(6, 1.5, 500), 9999),
     ],
 )
 def test_measurements_are_fitted(values):
     assert fitline.fit(table(values)).to_dict()["n"] == len(values)
+
+
+@pytest.mark.parametrize("code", [1e20, 9.96921e36, -3.4028235e38])
+def test_the_fill_values_of_floats(code):
+    with pytest.raises(FitlineError, match="occurs 2 times"):
+        fitline.fit(table([1.5, 2e6, 3.5, code, code]))
 
 
 def test_one_code_does_not_hide_another():

@@ -14,12 +14,14 @@ from fitline.sources.batch import Locator
 
 # Runs of nines and the like, the ends of integer types, and the fill values of floats.
 CONVENTIONAL = re.compile(
-    r"-?(9{2,}(\.9+)?|9{3,}[0-8]|999\.25|8{3,}|7{3,}|3276[78]|65535|214748364[78]"
-    r"|[0-9.]+e\+[23][0-9])|-9(\.9+)?|-9[78]|-99[78]"
+    r"-?(9{2,}(\.9+)?|9{3,}[0-8]|999\.25|8{3,}|7{3,}|32767|65535|2147483647"
+    r"|[0-9.]+e\+[23][0-9])|-9(\.9+)?|-9[78]|-99[78]|-32768|-2147483648"
 )
 ROUND = re.compile(r"-[1-9]0{2,}")  # these are measurements more often, so need more evidence
 MOST_CODES = 6  # that are set aside in one batch
 FEW_ROWS, MANY_ROWS = 10, 30
+SAMPLED = 256  # values beside a code, which show how the column's numbers end
+FILL_VALUES = 1e20  # and up. Measurements so large span many powers of ten.
 
 
 def spell(value: float) -> str:
@@ -44,6 +46,7 @@ class Extremes:
     high: float = -math.inf
     rows: int = 0  # of the rest
     codes: dict[float, tuple[int, Locator]] = field(default_factory=dict)  # how often, first where
+    sample: tuple[float, ...] = ()  # of the rest, if there are codes
 
     @staticmethod
     def of(values: Floats, locator: Locator) -> Extremes:
@@ -54,7 +57,8 @@ class Extremes:
             high = float(np.fmax.reduce(rest, initial=-np.inf))
             code = next(filter(is_code, (low, high)), None)
             if code is None or len(codes) == MOST_CODES:
-                return Extremes(low, high, len(rest), codes)
+                sample = tuple(rest[:SAMPLED].tolist()) if codes else ()
+                return Extremes(low, high, len(rest), codes, sample)
             found = values == code
             codes[float(spell(code))] = int(found.sum()), locator.only(int(found.argmax()))
             rest = rest[rest != code]
@@ -65,14 +69,15 @@ class Extremes:
             earlier, first = codes.get(code, (0, place))
             codes[code] = earlier + count, first
         low, high = min(self.low, later.low), max(self.high, later.high)
-        return Extremes(low, high, self.rows + later.rows, codes)
+        sample = (self.sample + later.sample)[:SAMPLED]
+        return Extremes(low, high, self.rows + later.rows, codes, sample)
 
     def vetted_span(self, name: str, span: tuple[float, ...]) -> tuple[float, ...]:
         """An earlier `span` widened to hold these values, unless one is likely to be a code."""
         low, high = min((self.low, *span)), max((self.high, *span))
         for code in sorted(self.codes, key=abs):
             count, place = self.codes[code]
-            if not _is_far(code, low, high, self.rows):
+            if not _is_far(code, low, high, self.rows) or _is_alike(code, low, high, self.sample):
                 low, high = min(low, code), max(high, code)
             # A few rows to predict may all have the same value, however far out.
             elif count > (1 if self.low < self.high else FEW_ROWS):
@@ -90,8 +95,16 @@ def _is_far(code: float, low: float, high: float, rows: int) -> bool:
         return False
     ranges_away = max(low - code, code - high) / (high - low)
     if code > 0:
-        prices = spell(low).endswith("9") and spell(high).endswith("9") and code < 20 * high
-        return ranges_away > 3 and not prices
+        return ranges_away > (3 if code < FILL_VALUES else 1e6)
     if rows >= MANY_ROWS and low >= 0 and code <= -99:  # nothing else is negative
         return True
     return ranges_away > (3 if ROUND.fullmatch(spell(code)) or code > -99 else 0.5)
+
+
+def _is_alike(code: float, low: float, high: float, sample: tuple[float, ...]) -> bool:
+    """Whether the others end as the code does: prices such as 199, or steps of a hundred."""
+    others = [spell(value) for value in {low, high, *sample} if value and math.isfinite(value)]
+    if ROUND.fullmatch(spell(code)):
+        return low <= -code <= high and all(other.endswith("00") for other in others)
+    prices = len(others) > 1 and all(other.endswith("9") for other in others)
+    return prices and spell(code).endswith("9") and 0 < code < 20 * high

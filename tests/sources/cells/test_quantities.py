@@ -103,6 +103,10 @@ def test_many_levels_that_differ_only_in_digits_are_refused(write, cells):
         ["1 year", "2 years", "10+ years", "< 1 year"],
         ["2024Q1", "2024Q2", "2024Q3"],
         ["*", "**", "***"],
+        ["<=50K", ">50K"],
+        ["1Story", "2Story", "1.5Fin", "2.5Fin", "1.5Unf", "SLvl"],
+        ["10am", "11am", "9am"],
+        ["2am", "10am", "12 PM", "6pm"],
     ],
 )
 def test_ordinary_categories(write, cells):

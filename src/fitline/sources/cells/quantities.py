@@ -11,10 +11,12 @@ from fitline.sources.cells.dates import read_hours
 
 FEW_LEVELS = 12
 _NUMBER = r"[0-9][0-9.,]*"
-_START = rf"^[<>≤≥~]?=? ?[-+]?(?:{spelling.CURRENCY} ?)?[.,]?"
+_BOUND = "[<>≤≥~]"
+_START = rf"^{_BOUND}?=? ?[-+]?(?:{spelling.CURRENCY} ?)?[.,]?"
 LEADING_DIGIT = rf"{_START}[0-9]|^{spelling.MONTH} [0-9]"
 ORDINAL = r"^[0-9]+(?i:st|nd|rd|th)\b[^0-9]*$"
-NAME = r"^[0-9](?:[A-Z]|WD)$|^[0-9]+[ -]?(?i:series)$|^[12][0-9]{2}0s$"  # 4WD, 3 Series, 1990s
+# 4WD, 3 Series, 1990s, 9am
+NAME = r"^(?:[0-9](?:[A-Z]|WD)|[0-9]+[ -]?(?i:series)|[12][0-9]{2}0s|[01]?[0-9] ?(?i:[ap]\.?m\.?))$"
 SCALED = rf"{_START}{_NUMBER}[kKMBT]$"  # thousands or kelvins? A unit stands apart: 300 K
 AMOUNTS = rf"{_START}(?:{_NUMBER} ?[A-Za-z°µ/'\"]+\.? ?)+$|{_START}{_NUMBER}$"  # 5 kg, 1h 30m
 BAND = rf"^[^0-9]*({_NUMBER})[A-Za-z%]? ?(?:-|to) ?[^0-9]?({_NUMBER})[^0-9]*$"
@@ -60,6 +62,9 @@ def are_amounts(cells: pl.Series) -> bool:
     amounts = found.filter(found.str.contains(AMOUNTS))
     if 2 * len(amounts) <= cells.drop_nulls().n_unique():
         return False
+    exact = cells.str.contains(AMOUNTS) & ~cells.str.contains(f"^{_BOUND}")
+    if _are_few(cells) and not exact.all():
+        return False  # as in 1Story, 1.5Fin, Split; or <=50K, >50K
     shapes = {units.fold_unit(shape.replace(" ", "").lstrip("0")) for shape in _shapes(amounts)}
     if amounts.str.contains(SCALED).any() and len(shapes) <= 5:
         return True
