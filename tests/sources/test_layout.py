@@ -498,3 +498,10 @@ def test_any_spelling_gives_the_clean_fit(
 def test_stars_in_the_last_row_are_a_gap_and_not_a_footnote(write):
     result = fitline.fit(write("x,y\n1,2\n2,4\n3,7\n***,9\n")).to_dict()
     assert (result["n"], result["n_missing"]) == (3, 1)
+
+
+@pytest.mark.parametrize("label", ["Total", "All"])
+@pytest.mark.parametrize("size", range(196, 202))
+def test_a_total_where_the_first_rows_that_are_judged_end(save, size, label):
+    rows = rows_of(size)
+    assert_fits(save([HEADER, *rows, total(label, rows), ["Source: a survey"]]), rows)

@@ -67,9 +67,9 @@ class Body:
 
     @cached_property
     def _ordinary(self) -> list[Row]:
-        """The rows before any run of summaries and notes at the end."""
+        """The rows before any run of summaries and notes, in which even the first rows may end."""
         rows = [row for row in self.rows if any(row)]
-        while self.complete and rows and self._may_end(rows[-1]):
+        while rows and self._may_end(rows[-1]):
             rows.pop()
         return rows
 
