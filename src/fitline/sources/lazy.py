@@ -10,10 +10,10 @@ import polars as pl
 
 from fitline.sources.batch import Batch, Locator, Meaning, Readers
 from fitline.sources.cells.labels import written
-from fitline.sources.memory import from_arrow, in_order, pandas_categoricals
+from fitline.sources.conversion import from_arrow, in_order, pandas_categoricals, pandas_index
 from fitline.sources.options import ReadOptions
 from fitline.sources.streams import reading
-from fitline.sources.table import Piece, Table, pandas_index
+from fitline.sources.table import Piece, Table
 
 BATCH_NUMBERS = 2**21
 

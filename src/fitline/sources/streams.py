@@ -1,22 +1,19 @@
-"""Bytes from a file or a pipe, decompressed, and turned into UTF-8."""
+"""Bytes from a file or a pipe, decompressed."""
 
 import bz2
-import codecs
 import contextlib
 import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Literal
 
 from polars.exceptions import PanicException
 
 from fitline.base.errors import FitlineError, listing, printable
-from fitline.sources.text.records import BadRecordError
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 ZIP = b"PK\x03\x04"
 COMPRESSED: dict[Literal["gz", "bz2", "xz", "zst"], bytes] = {
@@ -149,45 +146,3 @@ def read_range(path: Path, label: str, start: int, stop: int, size: int) -> Iter
         file.seek(start)
         for offset in range(start, stop, size):
             yield file.read(min(size, stop - offset))
-
-
-def detect_encoding(data: bytes) -> str | None:
-    """The encoding that the first unusual bytes show; None if all are ASCII, which shows none."""
-    if data.isascii() and b"\0" not in data[:2]:
-        return None
-    import chardet
-
-    unusual = re.search(rb"[\0\x80-\xff]", data)
-    start = unusual.start() // 256 * 256 if unusual else 0
-    found = chardet.detect(data[start:], max_bytes=8192, include_encodings=ENCODINGS)
-    return codecs.lookup(found["encoding"] or "utf-8").name
-
-
-def is_wide(encoding: str | None) -> bool:
-    """Whether separators and line ends take more than a byte, so the text cannot be cut raw."""
-    return encoding is not None and codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))
-
-
-def narrow(chunks: Iterable[bytes], encoding: str, label: str) -> Iterator[bytes]:
-    try:
-        for text in codecs.iterdecode(chunks, encoding):
-            yield text.encode()
-    except UnicodeError:
-        raise FitlineError(f"{printable(label)} {_not_in(encoding)}") from None
-
-
-def _not_in(encoding: str) -> str:
-    return f"is not {encoding} text. If the file is a table, name its encoding with --encoding."
-
-
-def to_utf8(data: bytes, encoding: str | None, line: int) -> bytes:
-    """Whole lines in UTF-8."""
-    if data.isascii():
-        return data
-    encoding = encoding or detect_encoding(data) or "utf-8"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line += data.count(b"\n", 0, error.start)
-        raise BadRecordError(line, f"this {_not_in(encoding)}") from None
-    return data if encoding == "utf-8" else text.encode()

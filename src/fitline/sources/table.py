@@ -1,6 +1,5 @@
 """One file, sheet or frame, before its cells have been given a meaning."""
 
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -56,15 +55,6 @@ class Table(ABC):
     def _unique(self) -> dict[str, int]:
         positions = {name: k for k, name in enumerate(self.names)}
         return positions if len(positions) == len(self.names) else {}
-
-
-def pandas_index(metadata: str | bytes | None) -> list[str]:
-    """The index columns that pandas names in the metadata of Arrow and Parquet."""
-    return [
-        name
-        for name in json.loads(metadata or "{}").get("index_columns", [])
-        if isinstance(name, str)
-    ]
 
 
 def join(batches: Sequence[Batch]) -> Batch:

@@ -10,10 +10,12 @@ import python_calamine
 from fitline.base.errors import FitlineError, listing, printable, quote, suggest
 from fitline.sources.batch import Locator, fold_name
 from fitline.sources.cells import spelling
+from fitline.sources.conversion import as_text, from_objects
 from fitline.sources.layout import header
+from fitline.sources.layout.rows import Row
 from fitline.sources.layout.sheet import find_data
 from fitline.sources.markup import Markup, Place, letters
-from fitline.sources.memory import MemoryTable, as_text, from_objects
+from fitline.sources.memory import MemoryTable
 from fitline.sources.options import ReadOptions
 from fitline.sources.streams import reading
 
@@ -42,21 +44,22 @@ def open_workbook(
     label = f"{label}, sheet {quote(name)}" if len(book.sheet_names) > 1 else label
     sample = _as_cells(rows[: header.SAMPLE_ROWS])
     found = header.find_layout(sample, options, hints, label)
-    _fill_merged(rows, merges, (top + skip, left), found.start)
-    numbers = range(top + skip + 1, top + skip + 1 + len(rows))
+    top += skip
+    _fill_merged(rows, merges, (top, left), found.start)
+    numbers = range(top + 1, top + 1 + len(rows))
     kept, end_notes = find_data(rows, _as_cells, found, options, label, numbers)
     columns = {column: letters(left + k) for k, column in enumerate(found.names)}
 
     def fetch(position: int) -> Any:
         return _column([rows[k][position] for k in kept], found.names[position])
 
-    locator = Locator(label, "row", [top + skip + k + 1 for k in kept], columns)
+    locator = Locator(label, "row", [numbers[k] for k in kept], columns)
     table = MemoryTable(found.names, fetch, locator, options)
     table.notes, table.headed = (*notes, *found.notes, *end_notes), found.headed
     table.applicable = table.applicable | {"header", "sheet", "skip", "rows"}
     texts = (cell for row in rows[found.start : header.SAMPLE_ROWS] for cell in row)
     table.decimal = spelling.decimal_shown(cell for cell in texts if isinstance(cell, str))
-    shown = {k - left for row, k in percentages if 0 <= row - top - skip - found.start < len(kept)}
+    shown = {k - left for row, k in percentages if 0 <= row - top - found.start < len(kept)}
     table.percentages = {column for k, column in enumerate(found.names) if k in shown}
     return table
 
@@ -103,7 +106,7 @@ def _as_duration(cell: Any) -> Any:
     return moment - DAY_ZERO[cell.year]
 
 
-def _as_cells(rows: Rows) -> list[header.Row]:
+def _as_cells(rows: Rows) -> list[Row]:
     return [[_as_cell(cell) for cell in row] for row in rows]
 
 
@@ -118,9 +121,8 @@ def _choose_sheet(
     names: list[str] = book.sheet_names
     if wanted is not None:
         numbered = {str(k + 1): name for k, name in enumerate(names)}
-        if found := (numbered | {fold_name(name): name for name in names}).get(
-            fold_name(str(wanted))
-        ):
+        choices = numbered | {fold_name(name): name for name in names}
+        if found := choices.get(fold_name(str(wanted))):
             return found, ()
         raise FitlineError(
             f"{printable(label)} has no sheet {quote(wanted)}. {suggest(str(wanted), names)}"
@@ -135,12 +137,8 @@ def _choose_sheet(
         values = [sum(map(spelling.is_value, row)) for row in rows]
         named = any({*map(fold_name, hints)} <= {*map(fold_name, row)} for row in rows)
         visible = about.visible == python_calamine.SheetVisibleEnum.Visible
-        scores[name] = (
-            named,
-            visible,
-            sum(n > 1 for n in values) > 1,
-            sum(n > 0 for n in values) > 1,
-        )
+        tabular, numeric = sum(n > 1 for n in values) > 1, sum(n > 0 for n in values) > 1
+        scores[name] = named, visible, tabular, numeric
         if all(scores[name]):
             break
     best = max(scores, key=scores.__getitem__)

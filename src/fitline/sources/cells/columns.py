@@ -7,7 +7,7 @@ import polars as pl
 from fitline.sources.cells import spelling
 
 Missing = Sequence[str] | None
-TYPED = r"^(-?[0-9]+\.[0-9]+)e0$"  # a number among text, as `memory.as_text` spells it
+TYPED = r"^(-?[0-9]+\.[0-9]+)e0$"  # a number among text, as `conversion.as_text` spells it
 PADDING = " \t\r\n\x00\u00a0\u202f\u3000\u200b\ufeff"
 
 

@@ -63,6 +63,26 @@ class Verdict:
 
 def settle(table: Table, names: Sequence[str], known: Mapping[str, Meaning]) -> dict[str, Verdict]:
     """Judge the named columns. A `known` meaning fixes the kind, and settles any doubt."""
+    verdicts, whole = _judge_samples(table, names, known)
+    width = None if table.headed else len(table.names)
+    for name, verdict in verdicts.items():
+        meaning = verdict.meaning
+        if width != meaning.headless_width:
+            meaning = replace(meaning, headless_width=width)
+        if name not in known:
+            meaning = replace(meaning, span=())
+        elif not verdict.empty:
+            _require_same(name, meaning, known[name], table)
+        # Of a pipe only the start has been seen, so values may yet come.
+        if meaning is not verdict.meaning or verdict.empty:
+            verdicts[name] = replace(verdict, meaning=meaning, empty=verdict.empty and whole)
+    return verdicts
+
+
+def _judge_samples(
+    table: Table, names: Sequence[str], known: Mapping[str, Meaning]
+) -> tuple[dict[str, Verdict], bool]:
+    """The verdicts of ever larger samples, and whether the last was the whole table."""
     verdicts: dict[str, Verdict] = {}
     for rows in SAMPLE_ROWS:
         sample, whole = table.head(names, min(rows, MOST_SAMPLED // max(len(names), 1)))
@@ -78,18 +98,7 @@ def settle(table: Table, names: Sequence[str], known: Mapping[str, Meaning]) -> 
     for name in names:
         if doubt := verdicts[name].doubt:
             raise FitlineError(f"{sample.locator.place(doubt.row, name)}: {doubt.problem}")
-    for name, verdict in verdicts.items():
-        meaning, width = verdict.meaning, None if table.headed else len(table.names)
-        if width != meaning.headless_width:
-            meaning = replace(meaning, headless_width=width)
-        if name not in known:
-            meaning = replace(meaning, span=())
-        elif not verdict.empty:
-            _require_same(name, meaning, known[name], table)
-        # Of a pipe only the start has been seen, so values may yet come.
-        if meaning is not verdict.meaning or verdict.empty:
-            verdicts[name] = replace(verdict, meaning=meaning, empty=verdict.empty and whole)
-    return verdicts
+    return verdicts, whole
 
 
 def _require_same(name: str, found: Meaning, known: Meaning, table: Table) -> None:

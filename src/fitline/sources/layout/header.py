@@ -1,28 +1,26 @@
-"""Find where a table starts among the first rows of a file or a sheet, and name its columns."""
+"""Find where a table starts among the first rows of a file or a sheet."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from fitline.base.errors import FitlineError, count, printable, quote
-from fitline.sources.arrays import default_names
 from fitline.sources.batch import fold_name
 from fitline.sources.cells.spelling import is_text, is_value
+from fitline.sources.layout.names import ROW_NAMES, column_names, join_levels, positional_names
 from fitline.sources.layout.rows import (
     RULE,
     YEAR,
+    Row,
     extent,
     is_comment,
     is_word,
     numeric_columns,
     shown,
 )
-from fitline.sources.layout.rows import Row as Row
 from fitline.sources.options import ReadOptions
 
-ROW_NAMES = "(row names)"
 SAMPLE_ROWS = 200
 PICK_ONE = "Pick one table with --skip and --rows."
 
@@ -62,27 +60,14 @@ def find_layout(
     place = top.row_with(wanted)
     if place is None:
         place = top.row_of_names()
-        _refuse_table_above(rows[: top.below_titles() if place is None else place], label)
+        _refuse_table_above(rows[: top.below_titles if place is None else place], label)
     if place is None and options.header:
-        place = top.below_titles()
-    if place is None:
-        first, *rest = (rows[k] for k in top.used if k >= top.below_titles())
-        _refuse_numeric_header(first, rest, label)
-        return _without_header(top, wanted)
-
-    start = top.end_of_header(place)
-    under = [rows[k] for k in top.used if place < k < start]
-    heading = _joined(rows[place - 1] if place else [], rows[place], under, wanted)
-    names = _names(heading, [row for row in rows[start:] if any(row)], r_style)
-    # NumPy writes its header as a comment.
-    if fold_name(names[0]) not in wanted and names[0] != "#":
-        names[0] = names[0].removeprefix("#").lstrip()
-    notes = _skipped(rows[:place])
-    for row in under:
-        notes += (f"The row {shown(row)} under the header holds no numbers, and was skipped.",)
-    if names[0] == ROW_NAMES:
-        notes += ("The first column has no name, so it was taken for row names.",)
-    return Layout(names, start, notes, place)
+        place = top.below_titles
+    if place is not None:
+        return _with_header(top, place, wanted, r_style)
+    first, *rest = (rows[k] for k in top.used if k >= top.below_titles)
+    _refuse_numeric_header(first, rest, label)
+    return _without_header(top, wanted)
 
 
 class _Top:
@@ -101,6 +86,9 @@ class _Top:
         self.filled = max(sum(map(bool, row)) for row in body)
         self.numeric = numeric_columns(body)
         self.first = next((k for k in self.used if self._is_data(rows[k])), len(rows))
+        self.below_titles = next(
+            (k for k in self.used if not self._is_title(rows[k])), self.used[0]
+        )
 
     def _under_numbers(self, row: Row) -> list[str]:
         return [row[k] for k in self.numeric if k < len(row)]
@@ -143,9 +131,6 @@ class _Top:
             if any(row) and (k not in self.used or self._describes(row) or index):
                 end = k + 1
         return end
-
-    def below_titles(self) -> int:
-        return next((k for k in self.used if not self._is_title(self.rows[k])), self.used[0])
 
     def row_with(self, wanted: set[str]) -> int | None:
         """The first row with all these names. Below any data, it must follow a blank row."""
@@ -207,10 +192,26 @@ class _Top:
         return not named and 4 * sum(bool(YEAR.fullmatch(cell)) for cell in below) < len(below)
 
 
+def _with_header(top: _Top, place: int, wanted: set[str], r_style: bool) -> Layout:
+    rows, start = top.rows, top.end_of_header(place)
+    under = [rows[k] for k in top.used if place < k < start]
+    heading = join_levels(rows[place - 1] if place else [], rows[place], under, wanted)
+    names = column_names(heading, [row for row in rows[start:] if any(row)], r_style)
+    # NumPy writes its header as a comment.
+    if fold_name(names[0]) not in wanted and names[0] != "#":
+        names[0] = names[0].removeprefix("#").lstrip()
+    notes = _skipped(rows[:place])
+    for row in under:
+        notes += (f"The row {shown(row)} under the header holds no numbers, and was skipped.",)
+    if names[0] == ROW_NAMES:
+        notes += ("The first column has no name, so it was taken for row names.",)
+    return Layout(names, start, notes, place)
+
+
 def _without_header(top: _Top, wanted: set[str]) -> Layout:
-    start = top.below_titles()
+    start = top.below_titles
     size = max([1, *(extent(row) for row in top.rows[start:] if len(row) <= top.width)])
-    names = _positional_names(size, wanted)
+    names = positional_names(size, wanted)
     listed = ", ".join(names if size < 5 else [names[0], "...", *names[-2:]])
     note = f"There is no header, so the columns are named {listed}."
     return Layout(names, start, (*_skipped(top.rows[:start]), note), header=None)
@@ -253,49 +254,6 @@ def _refuse_numeric_header(row: Row, rest: Sequence[Row], label: str) -> None:
             f"The first row of {printable(label)}, {quote(', '.join(row))}, could be column names "
             "or data. Say which with --header or --no-header."
         )
-
-
-def _positional_names(size: int, wanted: set[str]) -> list[str]:
-    """x1 … xk, y; or the predictors alone, where that is all a model asks for and they fit."""
-    predictors = default_names(size)
-    if "y" not in wanted and (predictors[-1] in wanted or (size == 2 and "x1" in wanted)):
-        return predictors
-    return [*default_names(size - 1), "y"]
-
-
-def _joined(above: Row, header: Row, under: Sequence[Row], wanted: set[str]) -> Row:
-    """The names, completed from the other level of a header that has two."""
-    if len(above) == len(header) and sum(map(is_word, above)) > 1:
-        spread = above.copy()
-        for k in range(1, len(spread)):  # a merged cell leaves gaps to its right
-            spread[k] = spread[k] or spread[k - 1]
-        levels = [spread, header]
-    elif under and len(under[0]) == len(header):
-        levels = [header, under[0]]
-    else:
-        return header
-    times = Counter(filter(None, header))
-    pairs = zip(header, *levels, strict=True)
-    names = [f"{upper} {lower}" if times[name] > 1 else name for name, upper, lower in pairs]
-    index = under and extent(under[-1]) == 1 and all(map(is_word, levels[1]))
-    if index and fold_name(names[0]) not in wanted:
-        names[0] = under[-1][0]
-    return names
-
-
-def _names(header: Row, data: Sequence[Row], r_style: bool) -> list[str]:
-    names = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in header]
-    if names[0] == "#" and data and len(names) > len(data[0]):
-        del names[0]
-    if 2 * sum(extent(row) == len(names) + 1 for row in data) > len(data):
-        firsts = [row[0] for row in data]
-        counted = r_style and all(map(str.isdecimal, firsts))
-        if len({*firsts}) == len(firsts) and (counted or not any(map(is_value, firsts))):
-            return [ROW_NAMES, *names]
-    size = max([extent(names), *(extent(row) for row in data if len(row) <= len(names))])
-    if not names[0] and any(row[0] for row in data):
-        names[0] = ROW_NAMES
-    return [name or f"(column {k + 1})" for k, name in enumerate(names[:size])]
 
 
 def _skipped(rows: Sequence[Row]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from fitline.sources.cells.spelling import is_text, is_value
 
 Row = list[str]  # stripped cells
 
+COMMENT_MARKS = ("#", "```", "%", "//")
 YEAR = re.compile(r"(19|20)[0-9]{2}(-[0-9]{2}){0,2}")
 RULE = re.compile(r"[-=+:|_ ]*?[-=_]{3}[-=+:|_ ]*+")  # as drawn under a header or over footnotes
 
@@ -22,7 +23,7 @@ def extent(row: Row) -> int:
 
 
 def is_comment(row: Row) -> bool:
-    return row[0].startswith(("#", "```", "%", "//")) and is_text(row[0])
+    return row[0].startswith(COMMENT_MARKS) and is_text(row[0])
 
 
 def is_word(cell: str) -> bool:

@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from fitline.sources.layout.rows import Row, is_comment, is_word
 from fitline.sources.options import ReadOptions
 from fitline.sources.text import quoting, records
 from fitline.sources.text.dialect import Dialect
+from fitline.sources.text.encodings import to_utf8
 from fitline.sources.text.separator import choose_separator
 
 LEAST_LINES = 30
@@ -69,7 +70,7 @@ class Shape(NamedTuple):
 
 def find_shape(
     opening: Opening,
-    to_utf8: Callable[[bytes, int], bytes],
+    encoding: str | None,
     options: ReadOptions,
     hints: Collection[str],
     label: str,
@@ -82,7 +83,7 @@ def find_shape(
     del lines[skip + header.SAMPLE_ROWS :]
     if skip >= len(lines):
         raise FitlineError(f"Nothing is left of {printable(label)} after line {skip}.")
-    sample = to_utf8(b"\n".join(lines[skip:]), 1 + skip)
+    sample = to_utf8(b"\n".join(lines[skip:]), encoding, 1 + skip)
     if not complete and not sample.strip():
         raise FitlineError(f"{printable(label)} starts with blank lines. Remove or --skip them.")
     sample = quoting.without_opening_strays(sample)
@@ -99,11 +100,11 @@ def find_shape(
     above = lines[: skip + starts[found.start]] if body.rows else lines
     dialect = Dialect(separator, len(found.names), width, body)
     quoting.refuse_rows_within(rows[: found.start], 1 + skip, dialect)
-    if found.header is not None and any(map(is_word, rows[found.header])):
+    distinct = len(found.names) > 1 or body.numeric  # or else the name could be a level too
+    if distinct and found.header is not None and any(map(is_word, rows[found.header])):
         heading = [line.rstrip(b"\r") for line in sample.split(b"\n")[: len(above) - skip]]
-        if len(found.names) > 1 or body.numeric:  # or else the name could be a level too
-            names = heading[starts[found.header]]
-            dialect = replace(dialect, names=names, heading=frozenset(filter(bytes.strip, heading)))
+        names = heading[starts[found.header]]
+        dialect = replace(dialect, names=names, heading=frozenset(filter(bytes.strip, heading)))
     return Shape(
         found,
         dialect,

@@ -12,7 +12,7 @@ import polars as pl
 
 from fitline.base.arrays import Integers
 from fitline.sources.layout import interior
-from fitline.sources.layout.rows import Row, is_comment
+from fitline.sources.layout.rows import COMMENT_MARKS, Row, is_comment
 from fitline.sources.text import quoting, records
 from fitline.sources.text.dialect import Dialect
 from fitline.sources.text.records import FILLER, BadRecordError, Text
@@ -136,13 +136,14 @@ def ends_of_rows(text: Text, dialect: Dialect) -> Integers:
     quotes, _ = records.find_quotes(text.data, dialect.separator)
     starts, lines = records.record_starts(text.data, quotes)
     counted = records.are_filled(text.data, starts)
+    marks = tuple(mark.encode() for mark in COMMENT_MARKS)
     # Only a line that starts like a comment or like the header needs a closer look.
-    initials = [*b"#%/`\xef", *(line[0] for line in dialect.heading)]
+    initials = [start[0] for start in (*marks, BOM_UTF8, *dialect.heading)]
     for k in np.flatnonzero(np.isin(records.as_bytes(text.data)[starts[:-1]], initials)):
         line = text.data[starts[k] : starts[k + 1]].rstrip(b"\r\n").removeprefix(BOM_UTF8)
         if line in dialect.heading:
             counted[k] = False
-        elif line.startswith((b"#", b"%", b"//", b"```")):
+        elif line.startswith(marks):
             row = records.split_cells(line, dialect.separator)[0][0]
             counted[k] = len(row) >= dialect.named or not is_comment(row)
     return lines[1:][counted]

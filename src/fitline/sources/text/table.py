@@ -14,7 +14,7 @@ from fitline.sources import streams
 from fitline.sources.batch import Batch, CutInQuotesError, Locator, Meaning, Readers
 from fitline.sources.options import ReadOptions
 from fitline.sources.table import Piece, Table, join
-from fitline.sources.text import records, sifting
+from fitline.sources.text import blocks, encodings, records, sifting
 from fitline.sources.text.delimited import Request, parse_block
 from fitline.sources.text.opening import Opening, Shape, find_shape
 from fitline.sources.text.records import BadRecordError, Text, UnclosedQuoteError
@@ -47,15 +47,15 @@ class TextTable(Table):
 
         chunks = streams.read_chunks(file, label, HEAD_BYTES)
         first = next(chunks, b"")
-        self._encoding = options.encoding or streams.detect_encoding(first)
-        chunks = self._narrow(chain([first], chunks))
+        self._encoding = options.encoding or encodings.detect_encoding(first)
+        chunks = encodings.narrow(chain([first], chunks), self._encoding, label)
         with self._located(self._locator):
             self._opening = Opening.read(chunks, options.skip or 0)
             streams.require_text(self._opening.data, label)
             if isinstance(like, TextTable) and like._shape.suits(self._opening):
                 self._shape, self._guess = like._shape, like._guess
             else:
-                self._shape = find_shape(self._opening, self._utf8, options, hints, label)
+                self._shape = find_shape(self._opening, self._encoding, options, hints, label)
         self._pipe = None if self.path else chunks
 
         layout, self.decimal = self._shape.layout, self._shape.decimal
@@ -97,15 +97,6 @@ class TextTable(Table):
         else:
             yield from (partial(self._read_block, text, request) for text in self._blocks(request))
 
-    def _narrow(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        if self._encoding and streams.is_wide(self._encoding):
-            return streams.narrow(chunks, self._encoding, self.label)
-        return chunks
-
-    def _utf8(self, data: bytes, line: int) -> bytes:
-        narrowed = streams.is_wide(self._encoding)
-        return data if narrowed else streams.to_utf8(data, self._encoding, line)
-
     @contextlib.contextmanager
     def _located(self, locator: Locator) -> Iterator[None]:
         try:
@@ -122,7 +113,8 @@ class TextTable(Table):
         if self._opening.whole:
             chunks = iter([self._first_rows()])
         elif self.path:
-            chunks = self._narrow(streams.read_chunks(self.path, self.label, BLOCK_BYTES))
+            chunks = streams.read_chunks(self.path, self.label, BLOCK_BYTES)
+            chunks = encodings.narrow(chunks, self._encoding, self.label)
             chunks = _without_first(chunks, len(self._shape.preamble))
         else:
             assert self._pipe is not None, "a pipe is read only once"
@@ -130,10 +122,10 @@ class TextTable(Table):
         with self._located(self._locator):
             yield from self._limited(self._cut(chunks, request, self._shape.line, first=True))
 
-    def _limited(self, blocks: Iterable[Text]) -> Iterator[Text]:
+    def _limited(self, texts: Iterable[Text]) -> Iterator[Text]:
         """The blocks, up to the number of rows that was asked for."""
         left = self.options.rows
-        for text in blocks:
+        for text in texts:
             if left:
                 ends = sifting.ends_of_rows(self._decoded(text), self._shape.dialect)
                 if len(ends) >= left:
@@ -148,10 +140,12 @@ class TextTable(Table):
         # A block should have several rows for each column, or its products say little.
         wanted = 4 * len(request.positions) * self._shape.row_bytes
         size = min(max(BLOCK_BYTES, wanted), 16 * BLOCK_BYTES)
-        return records.cut_blocks(chunks, self._shape.dialect.separator, size, line, first)
+        return blocks.cut_blocks(chunks, self._shape.dialect.separator, size, line, first)
 
     def _decoded(self, text: Text) -> Text:
-        return replace(text, data=self._utf8(text.data, text.lines[0])) if text.data else text
+        if not text.data:
+            return text
+        return replace(text, data=encodings.to_utf8(text.data, self._encoding, text.lines[0]))
 
     def _parse(self, text: Text, request: Request, locator: Locator) -> Batch:
         return parse_block(self._decoded(text), self._shape.dialect, request, locator)
