@@ -113,6 +113,13 @@ def test_row_numbers_that_fill_their_field_as_r_prints_them(write):
     assert_fits(write("      x   y\n" + "".join(lines)), rows)
 
 
+@pytest.mark.parametrize(("heading", "prefix"), [("full name", ""), ("name", "St ")])
+def test_full_fields_leave_other_spaces_alone(write, heading, prefix):
+    rows = [[prefix + name, x, y + 100 * (y > 7)] for name, x, y in rows_of(50)]
+    lines = [f"{name:9}{x:7.2f}{y:7.2f}\n" for name, x, y in rows]
+    assert_fits(write(f"{heading:9}      x      y\n" + "".join(lines)), rows)
+
+
 def test_a_name_is_not_parted_to_fill_an_empty_field(write):
     lines = [f"Zone {k}    {x:4}    {y:4}\n" for k, (_, x, y) in enumerate(rows_of(9))]
     with pytest.raises(FitlineError, match="line 11: there are 2 cells"):

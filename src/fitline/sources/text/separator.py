@@ -48,16 +48,21 @@ def _rows(head: bytes, separator: str) -> list[Row]:
 def _joins_columns(wide: list[Row], narrow: list[Row]) -> bool:
     """Whether single spaces part columns too, given the rows as cut by several spaces and by one.
 
-    They do if more rows then fit. Or else they do where a value stands beside one and the parts
-    line up, unless the header says no.
+    They do if more rows then fit the header. Or else they do where a value stands beside one and
+    the parts line up, unless the header says no.
     """
     wide_width, wide_share = _usual_width(wide)
     narrow_width, narrow_share = _usual_width(narrow)
     if narrow_share < min(wide_share, 0.9):
         return False
-    if _rows_of_width(narrow, narrow_width) > _rows_of_width(wide, wide_width) + STRAY_ROWS:
+    names = _above(narrow, narrow_width)
+    numbered = names == narrow_width - 1 and narrow[-1][0].isdecimal()  # as R prints its rows
+    gained = _rows_of_width(narrow, narrow_width) - _rows_of_width(wide, wide_width)
+    if gained > STRAY_ROWS and (names == narrow_width or numbered):
         return True
-    if _above(wide, wide_width) == wide_width and _above(narrow, narrow_width) != narrow_width:
+    widest = max(map(len, wide[len(wide) // 2 :]))
+    headed = any(_above(wide, width) == width for width in (wide_width, widest))
+    if headed and names != narrow_width:
         return False
     cells = (cell for row in wide[len(wide) // 2 :] if len(row) > 1 for cell in row if " " in cell)
     return any(map(_could_be_several, cells))
