@@ -50,8 +50,9 @@ class Descent:
     converged: bool
     learning_rate: float
     momentum: float
-    epochs_shown: Integers  # the epochs whose iterates are kept, dense at first and then sparse
+    epochs_shown: Integers  # those whose iterates are kept: few, if the rest can be replayed
     iterates: Floats
+    diverged: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,17 @@ class Solution:
     path: Path | None = None
     cv_rmse: float | None = None
     notes: tuple[str, ...] = ()
+
+
+class DivergenceError(FitlineError):
+    """A rate is refused. `solution` is the run up to its explosion, which is only for drawing."""
+
+    def __init__(self, message: str, solution: Solution) -> None:
+        super().__init__(message)
+        self.solution = solution
+
+    def __reduce__(self) -> tuple[type[FitlineError], tuple[str]]:
+        return FitlineError, (self.for_command,)
 
 
 def option(default: Any, metavar: str, meaning: str) -> Any:

@@ -27,14 +27,13 @@ loop over them. For the two rows (0, 2) and (2, 6):
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
 from fitline.base import limits
 from fitline.base.arrays import Floats
-from fitline.base.errors import FitlineError, require_choice, require_whole, require_within
-from fitline.solvers.contract import Problem, Solution, Solver, option
+from fitline.base.errors import require_choice, require_whole, require_within
+from fitline.solvers.contract import DivergenceError, Problem, Solution, Solver, option
 from fitline.solvers.descent.trace import COST_FACTORS, Trace
 from fitline.solvers.descent.tuning import Features, rate_too_large, shortfall
 
@@ -99,22 +98,31 @@ class GradientDescent(Solver):
         require_within("--momentum", self.momentum, 0, 1, "[)")
         require_choice("--cost", self.cost, list(COST_FACTORS))
 
-    def solve(self, problem: Problem) -> Solution:
+    def features(self, problem: Problem) -> Features:
         if self.learning_rate is None:
-            features = Features.scaled(problem, self.cost)
+            return Features.scaled(problem, self.cost)
+        return Features.raw(problem, self.cost)
+
+    def solve(self, problem: Problem) -> Solution:
+        features = self.features(problem)
+        if self.learning_rate is None:
             rate, momentum = features.best_steps(self.momentum)
         else:
-            features = Features.raw(problem, self.cost)
             rate, momentum = float(self.learning_rate), float(self.momentum or 0.0)
-        xx, xy, yy = features.xx, features.xy, features.yy
-        thetas = descend(xx, xy, rate, momentum)
-
         if rate >= features.stable_below(momentum):
-            with np.errstate(all="ignore"):
-                costs = [yy / 2, *(cost(theta, xx, xy, yy) for theta in islice(thetas, 3))]
-            raise FitlineError(rate_too_large(features, rate, momentum, costs))
+            raise self._refusal(problem, features, rate, momentum)
 
-        trace = Trace(problem, features.optimum, self.cost, self.epochs)
-        trace.follow(thetas, features.coefficients)
+        trace = Trace(problem, features.optimum, self.cost, self.epochs, keep_all=False)
+        trace.follow(descend(features.xx, features.xy, rate, momentum), features.coefficients)
         notes = [] if trace.converged else [shortfall(trace, features, rate, momentum)]
         return trace.solution(rate, momentum, features.are_raw, notes)
+
+    def _refusal(
+        self, problem: Problem, features: Features, rate: float, momentum: float
+    ) -> DivergenceError:
+        xx, xy, yy = features.xx, features.xy, features.yy
+        trace = Trace(problem, features.optimum, self.cost, self.epochs, keep_all=True)
+        with np.errstate(all="ignore"):
+            trace.follow_divergence(descend(xx, xy, rate, momentum))
+            costs = [cost(trace.kept[epoch], xx, xy, yy) for epoch in range(4)]
+        return trace.refusal(rate_too_large(features, rate, momentum, costs), rate, momentum)

@@ -17,7 +17,7 @@ import numpy as np
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
 from fitline.base.errors import FitlineError, count, require_choice, require_whole, require_within
-from fitline.solvers.contract import Problem, Solution, Solver, option
+from fitline.solvers.contract import DivergenceError, Problem, Solution, Solver, option
 from fitline.solvers.descent.spool import Spool
 from fitline.solvers.descent.trace import COST_FACTORS, Trace
 from fitline.solvers.descent.tuning import Features
@@ -112,7 +112,7 @@ class SGD(Solver):
                 f"has {size:,}. Use the exact method or batch descent."
             )
         to_features, to_coefficients, offset = self._features(problem)
-        trace = Trace(problem, problem.exact.coefficients[0], self.cost, self.epochs)
+        trace = Trace(problem, problem.exact.coefficients[0], self.cost, self.epochs, keep_all=True)
         with Spool(problem.rows.n, size + 1) as spool, np.errstate(all="ignore"):
             spool.fill(problem.rows.read(to_features))
             rate = self._run(problem, spool, trace, lambda theta: to_coefficients @ theta + offset)
@@ -132,12 +132,13 @@ class SGD(Solver):
         if risen or (overshoots and self.batch_size >= problem.rows.n):
             raise self._diverged(trace)
 
-    def _diverged(self, trace: Trace) -> FitlineError:
-        return FitlineError(
+    def _diverged(self, trace: Trace) -> DivergenceError:
+        message = (
             f"Stochastic descent diverged in epoch {trace.epochs}: a learning rate of "
             f"{self.learning_rate} is too large for these data. Use a smaller --learning-rate or "
             "give none, and the features will be scaled and a rate chosen."
         )
+        return trace.refusal(message, self.learning_rate or 0.0, 0.0)
 
     def _features(self, problem: Problem) -> tuple[Floats, Floats, Floats]:
         """The map from rows to features and response, and the affine map from θ back."""
@@ -169,14 +170,14 @@ class SGD(Solver):
             budget = int(np.clip(UPDATES_PER_RUN / (n * spool.width), 20, MOST_EPOCHS))
         large = n * spool.width * (1 if self.epochs is None else max(1, budget // 10))
         update = _compiled() if large >= COMPILE_FROM else step_through
-        random, start = np.random.default_rng(self.seed), float(trace.costs[0][0])
+        random = np.random.default_rng(self.seed)
         excess, spread = math.inf, trace.factor * problem.moments.covariance[-1, -1]
         while trace.epochs < budget:
             for rows, order in spool.shuffled(random, batch):
                 update(rows, order, theta, rate, batch, float(automatic))
             trace.record(convert(theta)[None])
             before, excess = excess, float(trace.excess(trace.last[None])[0])
-            if not excess <= 1e6 * start:
+            if trace.exploded:
                 raise self._diverged(trace)
             if self.epochs is None and excess <= STOP_WITHIN * trace.least_cost + 1e-24 * spread:
                 break

@@ -66,6 +66,13 @@ class Features:
     def coefficients(self, thetas: Floats) -> Floats:
         return thetas if self.to_coefficients is None else thetas @ self.to_coefficients
 
+    def thetas(self, coefficients: Floats) -> Floats:
+        """The way back, for coefficients in which any aliased column has none."""
+        if self.to_coefficients is None:
+            return coefficients
+        used = self.to_coefficients.any(0)
+        return np.asarray(np.linalg.solve(self.to_coefficients[:, used].T, coefficients.T[used]).T)
+
     def stable_below(self, momentum: float) -> float:
         """From this rate, each step overshoots the steepest valley by more than the last."""
         return 2 * (1 + momentum) / self.steepest
