@@ -19,8 +19,15 @@ POINT, LINE, GUIDE = COLOURS[0], COLOURS[1], "#777777"
 SIZE = (6.4, 4.2)
 
 
+class Picture(Figure):
+    """A figure that a notebook shows even before pyplot has been imported."""
+
+    def _repr_png_(self) -> bytes:
+        return as_png(self, 100)
+
+
 def frame(title: str, x: str, y: str, size: tuple[float, float] = SIZE) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=size, dpi=120, layout="constrained")
+    figure = Picture(figsize=size, dpi=120, layout="constrained")
     axes = figure.add_subplot()
     axes.set_title(shorten(title, 64), loc="left", fontsize=11, parse_math=False)
     axes.set_xlabel(shorten(x), parse_math=False)
