@@ -30,7 +30,10 @@ def write_pictures(fit: Fit, sums: ResidualSums, folder: Path | None, page: Path
             flush=True,
         )
     if page is not None:
-        from fitline.output.report.page import write_report
+        from fitline.output.report.page import write_divergence, write_report
 
-        write_report(fit, sums, page)
+        if fit.solution.descent and fit.solution.descent.diverged:
+            write_divergence(fit, sums, page)
+        else:
+            write_report(fit, sums, page)
         print(f"Wrote {printable(str(page))}", file=sys.stderr, flush=True)

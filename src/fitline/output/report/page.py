@@ -62,10 +62,9 @@ def notebook_table(result: FitResult) -> str:
 def write_report(fit: Fit, sums: ResidualSums, path: PathLike) -> None:
     from fitline.output.plots.canvas import as_png
     from fitline.output.plots.gallery import draw
-    from fitline.output.report.player import player
+    from fitline.output.report.playground import playground
 
     result = as_dict(replace(fit, diagnostics=diagnose(fit, sums, _short_names(sums))))
-    descent, points = fit.solution.descent, sums.points
     figures = draw(fit, sums)
     template = _templates().get_template("report.html")
     page = template.render(
@@ -74,8 +73,28 @@ def write_report(fit: Fit, sums: ResidualSums, path: PathLike) -> None:
         cautions=[] if fit.estimate.is_least_squares else list(fit.solution.notes),
         pictures={name: as_png(figure, 100) for name, figure in figures if name in CAPTIONS},
         captions=CAPTIONS,
-        player=player(fit, descent, points) if descent and points else None,
+        playground=playground(fit, sums.points),
     )
+    _write(page, path)
+
+
+def write_divergence(fit: Fit, sums: ResidualSums, path: PathLike) -> None:
+    """The page of a run that was refused. It has no fit to report on."""
+    from fitline.output.report.playground import playground
+
+    page = (
+        _templates()
+        .get_template("divergence.html")
+        .render(
+            formula=fit.recipe.formula.text,
+            refusal=fit.solution.notes[0],
+            playground=playground(fit, sums.points),
+        )
+    )
+    _write(page, path)
+
+
+def _write(page: str, path: PathLike) -> None:
     with replacing(path, PAGE) as file:
         file.write(page.encode(errors="backslashreplace"))
 
