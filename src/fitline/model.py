@@ -20,12 +20,14 @@ from fitline.questions import prediction, scoring
 from fitline.questions.diagnostics.diagnosis import diagnose
 from fitline.questions.diagnostics.examine import ResidualPass, ResidualSums, row_table
 from fitline.questions.prediction import Interval, Request
+from fitline.solvers.descent.history import coefficient_history
 from fitline.sources.batch import Source
 from fitline.sources.levels import level_name
 
 if TYPE_CHECKING:
     import polars as pl
-    from matplotlib.figure import Figure
+
+    from fitline.output.plots.gallery import Figures
 
 F = TypeVar("F", Fit, GroupedFit)
 
@@ -131,6 +133,18 @@ class Model(BaseModel[Fit]):
         descent = self._fit.solution.descent
         return None if descent is None else descent.cost_history.copy()
 
+    @property
+    def coefficient_history(self) -> Floats | None:
+        """For descent, a row of coefficients for each entry of `cost_history`.
+
+        >>> import fitline
+        >>> solver = fitline.GradientDescent(learning_rate=0.25, epochs=1)
+        >>> fitline.fit_arrays([0, 2], [2, 6], solver=solver).coefficient_history.tolist()
+        [[0.0, 0.0], [1.0, 1.5]]
+        """
+        fit, descent = self._fit, self._fit.solution.descent
+        return None if descent is None else coefficient_history(fit.solver, fit.problem, descent)
+
     def to_dict(self) -> results.FitResult:
         """What `fitline fit --json` prints."""
         return results.as_dict(self._fit)
@@ -157,12 +171,12 @@ class Model(BaseModel[Fit]):
         """Each fitted row's residual, leverage, studentized residual and Cook's distance."""
         return _frame(row_table(self._fit, reopen(self._fit.recipe, data, reading)))
 
-    def plot(self, data: Any = None, **reading: Any) -> dict[str, Figure]:
+    def plot(self, data: Any = None, **reading: Any) -> Figures:
         """Matplotlib figures by name. Without `data`, only those that need no rows."""
-        from fitline.output.plots.gallery import draw
+        from fitline.output.plots.gallery import Figures, draw
 
         sums = None if data is None else self._examine(data, ResidualPass(points=True), reading)
-        return dict(draw(self._fit, sums))
+        return Figures(draw(self._fit, sums))
 
     def report(self, data: Any, path: PathLike, **reading: Any) -> None:
         """Write one self-contained HTML page on the fit, given the rows that it was fitted to."""

@@ -16,7 +16,7 @@ from fitline.cli.solvers import choose_solver
 from fitline.cli.terminal import end_progress
 from fitline.estimate.fit import Fit
 from fitline.fitting import merging
-from fitline.fitting.run import run
+from fitline.fitting.run import DivergedRunError, run
 from fitline.fitting.spec import OPTIONS, READING, Spec
 from fitline.model import GroupedModel, Model, wrap
 from fitline.output import text
@@ -41,7 +41,13 @@ def fit(options: Options) -> None:
         )
 
     with _client(options) as client:
-        result, residuals = run(_data(options), replace(spec, client=client))
+        try:
+            result, residuals = run(_data(options), replace(spec, client=client))
+        except DivergedRunError as error:
+            from fitline.cli.pictures import write_pictures
+
+            write_pictures(error.fit, error.residuals, options.get("plots"), options.get("report"))
+            raise
     if isinstance(result, Fit) and residuals is not None and spec.pictures:
         from fitline.cli.pictures import write_pictures
 

@@ -15,7 +15,7 @@ from fitline.base.errors import FitlineError, quote
 from fitline.design.binding import Binding, bind
 from fitline.design.recipe import Role
 from fitline.design.sample import Sample
-from fitline.estimate.fit import Fit
+from fitline.estimate.fit import Fit, pose
 from fitline.estimate.groups import GroupedFit
 from fitline.estimate.targets import MultipleFit
 from fitline.fitting.learning import learn
@@ -23,8 +23,9 @@ from fitline.fitting.spec import Spec
 from fitline.fitting.summarise import summarise
 from fitline.passes import loop
 from fitline.questions.diagnostics.diagnosis import diagnose
-from fitline.questions.diagnostics.examine import ResidualSums
-from fitline.solvers.contract import RowReader, Solver
+from fitline.questions.diagnostics.examine import ResidualPass, ResidualSums
+from fitline.solvers.contract import DivergenceError, RowReader, Solver
+from fitline.solvers.exact import Exact
 from fitline.sources.batch import Batch, Source
 from fitline.summary.block import Dropped
 from fitline.summary.summary import Summary
@@ -35,6 +36,14 @@ AnyFit = Fit | GroupedFit | MultipleFit
 class Run(NamedTuple):
     fit: AnyFit
     residuals: ResidualSums | None = None  # from a single fit's second pass
+
+
+class DivergedRunError(FitlineError):
+    """A rate was refused after pictures were asked for. They can show why."""
+
+    def __init__(self, message: str, fit: Fit, residuals: ResidualSums) -> None:
+        super().__init__(message)
+        self.fit, self.residuals = fit, residuals
 
 
 def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> Run:
@@ -54,7 +63,12 @@ def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> Run:
         sample = earlier + sample if sample.recipe.weights is None else sample + earlier
     if spec.cv and 0 < sample.summary.n < spec.cv:
         raise FitlineError(f"--cv {spec.cv} needs as many rows, but there are {sample.summary.n}.")
-    fit = solve(sample, spec.solver, spec.level, source)
+    try:
+        fit = solve(sample, spec.solver, spec.level, source)
+    except DivergenceError as error:
+        if spec.pictures:
+            raise _diverged_run(error, sample, spec, source) from None
+        raise
     if isinstance(fit, GroupedFit):
         return Run(_examine_groups(fit, spec, source))
     if isinstance(fit, Fit) and spec.second_pass:
@@ -99,6 +113,16 @@ def _require_usable(sample: Sample[Any]) -> None:
         raise FitlineError(
             f"The weights add up to less than {1 / limits.LARGEST_WEIGHT:g}. Rescale them."
         )
+
+
+def _diverged_run(
+    error: DivergenceError, sample: Sample[Any], spec: Spec, source: Source
+) -> DivergedRunError:
+    """The points are gathered about the exact fit: beside an exploded one they would round away."""
+    fit = Fit.of(sample, pose(sample), spec.solver, error.solution, spec.level)
+    exact = Fit.of(sample, fit.problem, Exact(), Exact().solve(fit.problem), spec.level)
+    residuals = ResidualPass(points=True).run(exact, source, spec.client)
+    return DivergedRunError(error.for_command, fit, residuals)
 
 
 def _examine(fit: Fit, spec: Spec, source: Source) -> Run:
