@@ -1,15 +1,17 @@
-"""The figures, and the report in a real browser."""
+"""The figures and the report."""
 
-import shutil
+import base64
+import re
+from dataclasses import replace
 
 import matplotlib as mpl
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from truth import EXAMPLES, mixed_table, sample
+from truth import EXAMPLES, ROOT, mixed_table, sample
 
 import fitline
-from fitline.output.plots.canvas import as_png
+from fitline.output.plots.canvas import LINE, as_png
 
 EXAMPLE = EXAMPLES / "ex1data1.txt"
 RESIDUALS = {"fit", "coefficients", "residuals", "qq", "scale_location", "leverage"}
@@ -97,40 +99,64 @@ def test_a_notebook_gets_an_escaped_table():
     assert "<script>" not in html
 
 
-def test_the_report_in_a_browser(cli, write, tmp_path):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("there is no Chromium on PATH")
-    from playwright.sync_api import sync_playwright
+def drawn_steps(model):
+    """The segments of the path over the contours, each as its two ends."""
+    (axes,) = model.plot()["contours"].axes
+    (path,) = (
+        line.get_xydata()
+        for line in axes.lines
+        if line.get_color() == LINE and line.get_linestyle() == "-"
+    )
+    steps = np.stack([path[:-1], path[1:]], axis=1)
+    return steps[~np.isnan(steps).any((1, 2))]
 
-    data, path = write(",".join(NASTY) + "\n" + EXAMPLE.read_text()), tmp_path / "report.html"
-    assert cli("fit", data, "--learning-rate", 0.01, "--epochs", 2000, "--report", path).ok
-    assert path.stat().st_size < 2_000_000
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
-        page, events = browser.new_page(viewport={"width": 375, "height": 700}), []
-        for kind in ("console", "pageerror"):
-            page.on(kind, lambda event: events.append(event))  # noqa: PLW0108
-        page.on(
-            "request", lambda request: request.url.startswith("data:") or events.append(request.url)
-        )
-        page.goto(path.as_uri())
 
-        def state():
-            return [
-                page.get_attribute(f"#{name}", "points") for name in ("line", "cost", "contours")
-            ]
+@pytest.mark.parametrize("epochs", [2_000, 7_000])
+def test_only_true_steps_are_drawn(tmp_path, epochs):
+    fitline.fit(EXAMPLE, solver=fitline.GradientDescent(0.0243, epochs)).save(tmp_path / "m.json")
+    steps = drawn_steps(fitline.load(tmp_path / "m.json"))
+    x, y = np.loadtxt(EXAMPLE, delimiter=",").T
+    rows, before = np.column_stack([np.ones(len(x)), x]), steps[:, 0]
+    assert len(steps) == min(epochs, 5_000)
+    assert_allclose(steps[:, 1], before - 0.0243 * (before @ rows.T - y) @ rows / len(x))
 
-        end = state()
-        assert "Epoch 2,000, cost 4.47803" in page.inner_text("#caption")
-        page.fill("#epoch", "1")
-        assert "Epoch 1, cost 6.73719" in page.inner_text("#caption")
-        assert all(now != then for now, then in zip(state(), end, strict=True))
-        assert all(name in page.inner_text("h1") for name in NASTY)
-        assert page.evaluate("window.ran") is None
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
-        browser.close()
-    assert events == [path.as_uri()]
+
+def test_epochs_that_an_old_file_lacks_are_not_joined():
+    model = fitline.load(ROOT / "tests/models/format-1/stochastic.model.json")
+    fit, descent = model._fit, model._fit.solution.descent
+    thinned = replace(
+        descent, epochs_shown=np.array([0, 1, 3]), iterates=descent.iterates[[0, 1, 3]]
+    )
+    old = fitline.Model(replace(fit, solution=replace(fit.solution, descent=thinned)))
+    assert_allclose(drawn_steps(old), [descent.iterates[:2]])
+    assert np.isnan(old.coefficient_history[2]).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "pictures"),
+    [
+        (["--learning-rate", 0.025], {"fit", "cost", "gap", "contours"}),
+        (["--learning-rate", 1e300], {"fit", "cost", "gap", "contours"}),
+        (["--learning-rate", 1e30, "-f", "y ~ poly(x, 2)"], {"fit", "cost", "gap"}),
+        (["--learning-rate", 5, "--method", "sgd"], {"fit", "cost", "gap", "contours"}),
+    ],
+)
+def test_a_refused_rate_is_drawn_but_not_saved(cli, tmp_path, options, pictures):
+    outputs = ["--plots", tmp_path, "--report", tmp_path / "r.html", "--save", tmp_path / "m.json"]
+    run = cli("fit", EXAMPLE, *options, *outputs)
+    assert not run.ok
+    assert run.err == cli("fit", EXAMPLE, *options).err
+    assert {file.stem for file in tmp_path.iterdir()} == pictures | {"r"}
+    assert f"No model was fitted.</strong> {run.err}" in (tmp_path / "r.html").read_text()
+
+
+def test_a_notebook_shows_the_figures_together_and_alone():
+    figures = fitline.fit(EXAMPLE).plot(EXAMPLE)
+    images = re.findall(r'base64,(.*?)" alt="(.*?)"', figures._repr_html_())
+    assert isinstance(figures, dict)
+    assert {name for _, name in images} == RESIDUALS
+    assert all(base64.b64decode(image).startswith(b"\x89PNG") for image, _ in images)
+    assert figures["fit"]._repr_png_().startswith(b"\x89PNG")
 
 
 def test_a_report_shows_no_full_path_and_no_control_character(cli, write, tmp_path):

@@ -1,3 +1,4 @@
+import pickle
 import re
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from truth import EXAMPLES, coefficients, mixed_table, sample
+from truth import EXAMPLES, ROOT, coefficients, mixed_table, sample
 
 import fitline
 from fitline import SGD, FitlineError, GradientDescent
@@ -158,3 +159,43 @@ def test_a_refused_rate_shows_the_costs_growing():
     costs = textbook(X, y, np.ones(len(y)), 3.0, 3, 0)[1]
     with pytest.raises(FitlineError, match=re.escape(", ".join(f"{cost:.6g}" for cost in costs))):
         fitline.fit_arrays(X, y, solver=GradientDescent(3.0))
+
+
+def test_a_refusal_can_be_sent_between_processes():
+    with pytest.raises(FitlineError) as caught:
+        fitline.fit_arrays(*sample(9), solver=GradientDescent(3.0))
+    assert pickle.loads(pickle.dumps(caught.value)).for_command == caught.value.for_command
+
+
+def test_a_rate_that_only_a_fold_cannot_bear_says_so():
+    x = np.append(np.zeros(19), 10.0)  # the limit is 0.395 with every row, and 0.2 with half
+    with pytest.raises(FitlineError, match=r"In a fold of cross-validation: .* would diverge"):
+        fitline.fit_arrays(x, x, cv=2, solver=GradientDescent(0.39, 5))
+
+
+def test_the_coefficient_history_is_the_textbooks():
+    X, y = sample(10)
+    w = np.linspace(1, 3, len(y))
+    model = fitline.fit_arrays(X, y, weights=w, solver=GradientDescent(0.001, 300, 0.5))
+    expected = [textbook(X, y, w, 0.001, epochs, 0.5)[0] for epochs in range(301)]
+    assert_allclose(model.coefficient_history, expected, rtol=1e-10)
+    assert fitline.fit_arrays(X, y).coefficient_history is None
+
+
+@pytest.mark.parametrize("solver", [GradientDescent(epochs=200), SGD(epochs=200), SGD(0.001, 200)])
+def test_each_row_of_the_history_has_its_cost_even_after_loading(solver, tmp_path):
+    X, y = sample(11)
+    X[:, 1] += 5 * X[:, 0]
+    fitline.fit_arrays(X, y, solver=solver).save(tmp_path / "m.json")
+    model = fitline.load(tmp_path / "m.json")
+    history = model.coefficient_history
+    errors = history[:, :1] + history[:, 1:] @ X.T - y
+    assert_allclose(np.mean(errors**2, axis=1) / 2, model.cost_history, rtol=1e-10)
+    assert list(history[-1]) == coefficients(model)
+
+
+def test_the_history_of_a_format_1_model():
+    folder = ROOT / "tests/models/format-1"
+    rows = np.genfromtxt(folder / "rows.csv", delimiter=",", names=True)
+    expected = [textbook(rows["a"], rows["y"], np.ones(40), 0.01, k, 0.5)[0] for k in range(31)]
+    assert_allclose(fitline.load(folder / "descent.model.json").coefficient_history, expected)
