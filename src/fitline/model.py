@@ -26,11 +26,13 @@ from fitline.questions.diagnostics.examine import ResidualPass, ResidualSums, ro
 from fitline.questions.effects import effects
 from fitline.questions.hypotheses import wald_test
 from fitline.questions.prediction import UNSEEN, Interval, Request, Unseen
+from fitline.solvers.descent.history import coefficient_history
 from fitline.sources.levels import level_name
 
 if TYPE_CHECKING:
     import polars as pl
-    from matplotlib.figure import Figure
+
+    from fitline.output.plots.gallery import Figures
 
 F = TypeVar("F", Fit, GroupedFit)
 
@@ -183,6 +185,18 @@ class Model(BaseModel[Fit], Answer[results.FitResult]):
         return None if descent is None else descent.cost_history.copy()
 
     @property
+    def coefficient_history(self) -> Floats | None:
+        """For descent, a row of coefficients for each entry of `cost_history`.
+
+        >>> import fitline
+        >>> solver = fitline.GradientDescent(learning_rate=0.25, epochs=1)
+        >>> fitline.fit_arrays([0, 2], [2, 6], solver=solver).coefficient_history.tolist()
+        [[0.0, 0.0], [1.0, 1.5]]
+        """
+        fit, descent = self._fit, self._fit.solution.descent
+        return None if descent is None else coefficient_history(fit.solver, fit.problem, descent)
+
+    @property
     def standard_errors(self) -> dict[str, float | None]:
         return dict(zip(self.terms, self._result["standard_errors"], strict=True))
 
@@ -245,12 +259,12 @@ class Model(BaseModel[Fit], Answer[results.FitResult]):
         """Each fitted row's residual, leverage, studentized residual and Cook's distance."""
         return frame(row_table(self._fit, reopen(self._fit.recipe, data, reading)))
 
-    def plot(self, data: Any = None, **reading: Any) -> dict[str, Figure]:
+    def plot(self, data: Any = None, **reading: Any) -> Figures:
         """Matplotlib figures by name. Without `data`, only those that need no rows."""
-        from fitline.output.plots.gallery import draw
+        from fitline.output.plots.gallery import Figures, draw
 
         sums = None if data is None else self._examine(data, ResidualPass(points=True), reading)
-        return dict(draw(self._fit, sums))
+        return Figures(draw(self._fit, sums))
 
     def report(self, data: Any, path: PathLike, **reading: Any) -> None:
         """Write one self-contained HTML page on the fit, given the rows that it was fitted to."""
@@ -313,11 +327,12 @@ class Comparison(Answer[results.ComparisonResult], Sequence[Model]):
         folded = documents.folded_terms(*(fit.design for fit in self._fits))
         return documents.of_comparison(self._result, folded, obstacle(self._fits) is None)
 
-    def plot(self) -> dict[str, Figure]:
+    def plot(self) -> Figures:
         """The cost curves of the models that were fitted by descent, one over another."""
         from fitline.output.plots.comparison import draw
+        from fitline.output.plots.gallery import Figures
 
-        return dict(draw(self._fits))
+        return Figures(draw(self._fits))
 
 
 def wrap(fit: Fit | GroupedFit) -> Model | GroupedModel:

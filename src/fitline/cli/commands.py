@@ -18,6 +18,7 @@ from fitline.cli.terminal import end_progress
 from fitline.estimate.fit import Fit
 from fitline.fitting import merging
 from fitline.fitting.run import run
+from fitline.fitting.second_pass import DivergedRunError
 from fitline.fitting.spec import OPTIONS, READING, Spec
 from fitline.model import Comparison, GroupedModel, Model, wrap
 from fitline.output.answers import Answer, Scored
@@ -56,7 +57,13 @@ def fit(options: Options) -> None:
         )
 
     with _client(options) as client:
-        runs = run(_data(options), replace(spec, client=client))
+        try:
+            runs = run(_data(options), replace(spec, client=client))
+        except DivergedRunError as error:
+            from fitline.cli.pictures import write_pictures
+
+            write_pictures(error.fit, error.residuals, options.get("plots"), options.get("report"))
+            raise
     if several:
         _show_comparison(Comparison([Model(cast(Fit, r.fit)) for r in runs], True), options)
         return

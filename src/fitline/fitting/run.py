@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
 
@@ -21,22 +21,14 @@ from fitline.estimate.groups import GroupedFit
 from fitline.estimate.targets import MultipleFit
 from fitline.fitting.joint import part_of, union
 from fitline.fitting.learning import learn
+from fitline.fitting.second_pass import AnyFit, Run, diverged_run, examine
 from fitline.fitting.spec import Spec
 from fitline.fitting.summarise import summarise
 from fitline.passes import loop
-from fitline.questions.diagnostics.diagnosis import diagnose
-from fitline.questions.diagnostics.examine import ResidualSums
-from fitline.solvers.contract import RowReader, Solver
+from fitline.solvers.contract import DivergenceError, RowReader, Solver
 from fitline.sources.batch import Batch, Source
 from fitline.summary.block import Dropped
 from fitline.summary.summary import Summary
-
-AnyFit = Fit | GroupedFit | MultipleFit
-
-
-class Run(NamedTuple):
-    fit: AnyFit
-    residuals: ResidualSums | None = None  # from a single fit's second pass
 
 
 def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> list[Run]:
@@ -63,15 +55,15 @@ def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> list[Run]:
         raise FitlineError(f"--cv {spec.cv} needs as many rows, but there are {whole.summary.n}.")
     _require_usable(whole)
     samples = [whole] if len(recipes) == 1 else [part_of(whole, recipe) for recipe in recipes]
-    fits = [
-        solve(with_baselines(sample, spec.baseline), spec.solver, spec.level, source)
-        for sample in samples
-    ]
-    if not spec.second_pass:
-        return [Run(fit) for fit in fits]
-    if isinstance(fits[0], GroupedFit):
-        return [Run(_examine_groups(fits[0], spec, source))]
-    return _examine(cast(list[Fit], fits), spec, source)
+    fits = []
+    for sample in (with_baselines(sample, spec.baseline) for sample in samples):
+        try:
+            fits.append(solve(sample, spec.solver, spec.level, source))
+        except DivergenceError as error:
+            if spec.pictures:
+                raise diverged_run(error, sample, spec, source) from None
+            raise
+    return examine(fits, spec, source) if spec.second_pass else [Run(fit) for fit in fits]
 
 
 def solve(
@@ -112,39 +104,6 @@ def _require_usable(sample: Sample[Any]) -> None:
         raise FitlineError(
             f"The weights add up to less than {1 / limits.LARGEST_WEIGHT:g}. Rescale them."
         )
-
-
-def _examine(fits: list[Fit], spec: Spec, source: Source) -> list[Run]:
-    complete, runs = fits[0].sample.summary.dropped == Dropped(), []
-    for fit, sums in zip(
-        fits, spec.second_pass.run(fits, source, spec.client, complete), strict=True
-    ):
-        examined = _with_errors(fit, spec, sums)
-        if spec.cluster is not None and len(sums.scores.clusters) < 2:
-            raise FitlineError(
-                f"--cluster needs two clusters or more, but {quote(spec.cluster)} has one."
-            )
-        if spec.diagnostics:
-            examined = replace(examined, diagnostics=diagnose(examined, sums))
-        runs.append(Run(examined, sums))
-    return runs
-
-
-def _examine_groups(fit: GroupedFit, spec: Spec, source: Source) -> GroupedFit:
-    sums = spec.second_pass.run_by_group(fit, source, spec.client)
-    covariances = {
-        key: _with_errors(fit.member(place), spec, sums.get(place, ResidualSums())).covariance
-        for key, place in fit.index.items()
-    }
-    return replace(fit, covariances=covariances)
-
-
-def _with_errors(fit: Fit, spec: Spec, sums: ResidualSums) -> Fit:
-    if not sums.are_of(fit.estimate):
-        raise FitlineError("The data changed while it was being read. Fit it again.")
-    if (sandwich := spec.second_pass.sandwich) is None:
-        return fit
-    return replace(fit, covariance=sandwich.covariance(fit.estimate, sums.scores))
 
 
 def _weighted_rows(sample: Sample[Summary], source: Source, transform: Floats) -> Iterator[Floats]:
