@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 from truth import EXAMPLES, REFERENCE, ROOT, needs_reference, reference
 
@@ -59,6 +60,8 @@ def test_intervals_from_a_saved_model(case, tmp_path):
     model, path = fit(case)
     model.save(tmp_path / "model.json")
     expected = case["predictions"]
+    if "weights" in case:  # R's intervals are for a row of weight 1
+        path = pl.read_csv(path, null_values="NA").with_columns(pl.lit(1.0).alias(case["weights"]))
     for interval, key in (("confidence", "conf"), ("prediction", "pred")):
         table = fitline.load(tmp_path / "model.json").predict(path, interval)[expected["rows"]]
         close(table["prediction"], expected["fit"])

@@ -70,7 +70,7 @@ def test_rows_and_intervals(dense):
         np.argsort(-cook)[:5]
     )
     for interval, extra in (("confidence", 0), ("prediction", 1)):
-        margin = stats.t.ppf(0.95, d.df) * np.sqrt(d.variance * (d.h / d.w + extra))
+        margin = stats.t.ppf(0.95, d.df) * np.sqrt(d.variance * (d.h + extra) / d.w)
         assert_allclose(model.predict(d.data, interval, 0.9)["high"], d.raw @ d.beta + margin)
 
 
@@ -147,7 +147,7 @@ def test_a_term_that_others_can_stand_in_for_is_not_tested():
 def test_errors_that_the_clusters_cannot_show_are_undefined():
     found = fitline.fit(mixed_table(6), "y ~ g", cluster="g").to_dict()
     assert found["p"] == [None] * 3
-    assert "single row or cluster" in found["notes"][-1]
+    assert "single row or cluster" in " ".join(found["notes"])
     data = {
         "s": list("aaaabbbb"),
         "c": list("ppqqrrrr"),

@@ -79,7 +79,7 @@ def test_what_groups_refuse(command, options, keywords):
 @pytest.mark.parametrize(
     "options",
     [
-        "-f y~a",
+        "--where a>0 --where b>0",
         "--weights w --weights b",
         "--by g --by h",
         "--header --no-header",

@@ -24,7 +24,8 @@ KINDS = {
     "lasso": {"formula": "y ~ a + g", "solver": fitline.Lasso()},
     "elastic-net": {"solver": fitline.ElasticNet(0.01, 0.3, standardize=False)},
     "non-negative": {"formula": "y ~ a + w", "solver": fitline.NonNegative()},
-    "learned": {"formula": "y ~ scale(a) * g"},
+    "learned": {"formula": "y ~ scale(a) * g + ns(w, 3) + offset(log(a)) + month(day)"},
+    "chosen": {"where": "k != 2 | a > 2", "weights": "1 / w^2", "baseline": {"g": "south"}},
     "groups": {"formula": "y ~ a + g", "by": "k"},
     "robust-groups": {"formula": "y ~ a", "by": "g", "se": "hc1"},
 }

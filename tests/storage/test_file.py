@@ -35,6 +35,10 @@ def test_released_formats_open_whole(path, tmp_path):
     rows, kind = path.parent / "rows.csv", path.name.removesuffix(".model.json")
     expected = json.loads(path.with_name(f"{kind}.expected.json").read_text())
     joined = json.loads(path.with_name("joined.json").read_text())[kind]
+    if path.parent.name == "format-1":  # which printed the classical F beside robust errors
+        for result in expected["result"].get("groups", [expected["result"]]):
+            if result["se"] != "classical":
+                del result["f_statistic"], result["f_p"]
     fitline.load(path).save(tmp_path / "today.json")
     for model in map(fitline.load, (path, tmp_path / "today.json")):
         assert_holds(model.to_dict(), expected["result"])
