@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from truth import sample
+from truth import mixed_table, sample
 
 import fitline
 
@@ -71,3 +71,52 @@ def test_groups_mark_what_their_own_fit_would(cli, write, tmp_path):
         True,
         False,
     ]
+
+
+def test_a_prediction_interval_needs_the_new_weight():
+    data = mixed_table(0)
+    model = fitline.fit(data, "y ~ a", weights="1 / b^2")
+    band = model.predict({"a": [0] * 3, "b": [1, 3, None]}, "prediction")
+    mean = model.predict({"a": [0]}, "confidence")
+    assert band["prediction"].to_list() == [mean["prediction"][0]] * 3
+    extra = (band["high"] - band["prediction"]) ** 2 - (mean["high"] - mean["prediction"])[0] ** 2
+    assert (extra[1], extra[2]) == (pytest.approx(9 * extra[0]), None)
+    arrays = model.predict((np.zeros(2), np.array([1, 3])), "prediction")
+    assert arrays["low"].to_list() == band["low"].to_list()[:2]
+    for lacking in ({"a": [0]}, np.zeros(2)):
+        with pytest.raises(fitline.FitlineError, match="new row's weight"):
+            model.predict(lacking, "prediction")
+
+
+def test_unseen_levels_and_groups_become_gaps_when_asked(cli, write, tmp_path):
+    data, new = mixed_table(0), write("a,g,y\n1,north,3\n1,east,4\n,west,5\n2,west,6\n")
+    known = {"a": [1, 2], "g": ["north", "west"], "y": [3, 6]}
+    for model in (fitline.fit(data, "y ~ a * g"), fitline.fit_groups(data, "y ~ a", by="g")):
+        model.save(tmp_path / "m")
+        assert "--unseen gap" in cli("predict", tmp_path / "m", new).err
+        found = cli("predict", tmp_path / "m", new, "--unseen", "gap", "--json").json
+        first, last = model.predict(known)
+        assert found["prediction"] == [pytest.approx(first), None, None, pytest.approx(last)]
+        assert "1 row with a level that was not fitted" in found["notes"][0]
+        assert "1 row with a gap" in found["notes"][-1]
+        scored = cli("score", tmp_path / "m", new, "--unseen", "gap", "--json").json
+        assert (scored["n"], scored["rmse"]) == (2, pytest.approx(model.score(known)["rmse"]))
+
+
+def test_a_score_in_original_units():
+    model = fitline.fit({"x": [1, 2, 3], "y": [10, 100, 1000]}, "log10(y) ~ x")
+    assert model.score({"x": [1, 4], "y": [0, 9_990]}, original_units=True)["mae"] == pytest.approx(
+        10
+    )
+
+
+def test_predictions_as_parquet(cli, write, tmp_path, small_blocks):
+    small_blocks(500)
+    fitline.fit({"x": [1, 2], "y": [3, 5]}).save(model := tmp_path / "m")
+    rows, output = "id,x\n" + "=a,1\nb,\n" * 500, tmp_path / "out.parquet"
+    for _ in range(2):
+        assert cli("predict", model, write(rows), "--keep", "id", "-o", output).ok
+    assert "line 1002" in cli("predict", model, write(rows + "c,oops\n"), "-o", output).err
+    assert pl.read_parquet(output).rows() == [("=a", 3, False), ("b", None, False)] * 500
+    pl.DataFrame({"prediction": [1]}).write_parquet(output)
+    assert "would be lost" in cli("predict", model, write(rows), "-o", output).err
