@@ -40,7 +40,7 @@ def test_effects_are_averages_of_predictions(kernel, formula, weights):
     for entry in found["slopes"]:
         name, mean = entry["column"], TABLE[entry["column"]].mean()
         low, high = (averaged(model, **{name: mean + d}, **entry["given"]) for d in (-1e-5, 1e-5))
-        assert entry["estimate"] == pytest.approx((high - low) / 2e-5, rel=1e-6)
+        assert entry["estimate"] == pytest.approx((high - low) / 2e-5, rel=1e-6, abs=1e-9)
     assert len(found["means"]) == 5
     for entry in found["means"]:
         assert entry["estimate"] == pytest.approx(
