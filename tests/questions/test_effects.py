@@ -123,3 +123,10 @@ def test_format_1_gives_effects_or_asks_for_a_value(tmp_path):
         logged.effects()
     slope = logged.effects({"a": 2}).table["estimate"][0]
     assert slope == pytest.approx(logged.coefficients["log(a)"] / 2)
+
+
+def test_the_table_has_the_same_types_whatever_it_holds():
+    data = {"x": [1, 2, 3, 4], "y": [3, 5, 6, 9]}
+    plain, empty = (fitline.fit(data, formula).effects().table for formula in ("y ~ x", "y ~ 1"))
+    assert plain.schema == empty.schema
+    assert set(plain.dtypes) == {pl.String, pl.Float64}

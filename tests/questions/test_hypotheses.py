@@ -41,6 +41,20 @@ def test_terms_are_spelled_as_they_are_printed():
     assert model.test("Ad Spend").f == model.test("`Ad Spend`").f
 
 
+def test_a_whole_term_is_found_however_it_is_typed():
+    data = TABLE.with_columns(k=np.arange(200) % 4)
+    model = fitline.fit(data, "y ~ ns(a, 3) * h + factor(k) + I(b^2)")
+    for typed, printed in [
+        ("ns(a,3)", "ns(a, 3)"),
+        ("h : ns(a,3) = 0", "ns(a, 3):h"),
+        ("k", "factor(k)"),
+        ("I(b ^ 2)", "I(b^2)"),
+    ]:
+        assert model.test(typed).to_dict() == model.test(printed).to_dict()
+    with pytest.raises(FitlineError, match=r"Did you mean 'a:g\[west\]'"):
+        fitline.fit(TABLE, "y ~ a * g").test("g[west]:a = 1")
+
+
 def test_aliased_terms_can_be_tested_only_together():
     model = fitline.fit(TABLE.with_columns(c=2 * pl.col("a") + 5), "y ~ a + c + b")
     assert model.test("a + 2 * c = 1").f == pytest.approx(
@@ -62,6 +76,13 @@ def test_aliased_terms_can_be_tested_only_together():
         (["a = 0", "2 * a = 1"], "contradicts"),
         (["g[sout] = 0"], r"Did you mean 'g\[south\]'"),
         (["g[north] = g[west]"], "baseline"),
+        (["a = 0, b = 0"], "argument of its own"),
+        (["g = 1"], r"tested alone.*'g\[south\]'"),
+        (["ns(a, 4)1 = I(b^2)"], r"no term 'ns\(a, 4\)1'"),
+        ([".. = a"], "linear"),
+        (["\x0099\x00"], "linear"),
+        (["a = 1e308"], "too large"),
+        (["1e-320 * a = 1"], "too small"),
         ([], "one hypothesis"),
     ],
 )

@@ -1,10 +1,12 @@
 """What makes sense in an expression, and what it asks of its columns."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from fitline.base.errors import FitlineError, quote
 from fitline.formula.dates import days_of
 from fitline.formula.functions import FUNCTIONS, function_of, is_date_part, only_argument
+from fitline.formula.habits import BY_LEVEL
 from fitline.formula.tree import Node
 
 
@@ -20,6 +22,8 @@ def check(expression: Node) -> None:
             only_argument(node)
         if node.kind == "dot" or (node.kind == "chain" and ":" in node.text):
             raise FitlineError(f"'.' and ':' have no meaning inside {quote(expression)}.")
+        if node.kind == "logic" and re.fullmatch(r"1( \+ [\w.]+)* \| [\w.]+", str(node)):
+            raise FitlineError(f"{quote(node)} is a random effect, which is not fitted. {BY_LEVEL}")
         if node.kind in ("logic", "not") and not all(part.names() for part in node.children):
             raise FitlineError(
                 f"Each part of {quote(node)} must name a column, as in `x == 1 | x == 2`."
@@ -91,6 +95,9 @@ def require_kinds(expression: Node, kinds: Mapping[str, str]) -> None:
             and pair[0] == "number"
             and not (dated and pair[1] == "date" and not is_date_part(column))
         ):
-            raise FitlineError(f"{quote(node)} compares numbers with text. Leave out the quotes.")
+            advice = "Leave out the quotes."
+            if not re.fullmatch(r"[\d\s.,+-]+([eE][+-]?\d+)?", other.text):
+                advice = "If that text marks a gap among the numbers, name it with --missing."
+            raise FitlineError(f"{quote(node)} compares numbers with text. {advice}")
         if other.kind == "name" and pair.count("category") == 1:
             raise FitlineError(f"{quote(node)} compares numbers with text.")

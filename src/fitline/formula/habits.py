@@ -8,6 +8,7 @@ _EARLIER = (
     "A term sees one row at a time, so add the earlier row's value to the data as a column, as "
     "with shift(1) in Polars or pandas."
 )
+BY_LEVEL = "For an effect of each level of a column, add factor(column) as a term."
 _STEP = "A comparison makes a step, as in I(age > 30), and counts as 0 or 1 in arithmetic."
 _NO_GAPS = "A row that a gap leaves undecided is dropped anyway, so no test is needed."
 
@@ -20,6 +21,11 @@ FUNCTIONS = {
     **dict.fromkeys(["as.factor", "as.character", "ordered"], "Write factor(x)."),
     **dict.fromkeys(["as.numeric", "as.integer"], "Numbers need no converting: leave it out."),
     **dict.fromkeys(["center", "standardize", "zscore"], "Write scale(x), or I(x - 10)."),
+    **dict.fromkeys(
+        ["mean", "median", "sd", "std", "sum", "quantile"],
+        "An expression sees one row at a time, so write the number itself. To centre a term, "
+        "write scale(x).",
+    ),
     **dict.fromkeys(["pow", "power", "square"], "Write a power as I(x^2)."),
     **dict.fromkeys(["wday", "dayofweek"], "Write weekday(d), where Monday is 1."),
     "as.Date": 'Dates are read as dates. In a comparison, quote one: `day >= "2024-01-31"`.',
@@ -32,6 +38,11 @@ FUNCTIONS = {
 _SYMBOLS = {
     r"%in%|in\b|\.isin": 'Join comparisons with |, as in `g == "a" | g == "b"`.',
     r"(?i:and|or|not)\b": "Write & for and, | for or, and ! for not.",
+    r"(?i:between)\b": "Write a range as `1 <= x & x <= 5`.",
+    r"(?i:is)\b": _NO_GAPS,
+    r"%": "There is no remainder or integer division, so add the result to the data as a column.",
+    r",[0-9]": "Write a number with a decimal point and no commas, as in 1234.5.",
+    r"[$\[]": "Name the column alone, without its table. " + FUNCTIONS["Q"],
     r"=(?!=)": "Write == to compare.",
     r"~": "Write ! for not.",
     r"[<>=!]": 'Compare two things at a time, as in `1 < x & x < 5`. "Not equal" is !=.',
@@ -46,11 +57,13 @@ def advice_on(text: str, place: int, is_formula: bool) -> str:
         return "Write the response, then ~, then the predictors, as in y ~ x."
     if not rest:
         return "Look for a missing term or an open bracket."
+    if rest[0] == ":" and text[:place].endswith(":"):
+        return "Leave out the package's name, as in ns(x, 4)."
     if is_formula and text.count("(", 0, place) == text.count(")", 0, place):
         if rest[0] in "<>=!&":
             return "Put a comparison inside I(), as in I(age > 30)."
         if rest[0] == "|":
-            return "For an effect of each level of a column, add factor(column) as a term."
+            return BY_LEVEL
     else:
         for pattern, advice in _SYMBOLS.items():
             if re.match(pattern, rest):

@@ -74,8 +74,11 @@ class Effects(Settled[EffectsResult]):
     @property
     def table(self) -> pl.DataFrame:
         """Them all, a row each."""
+        import polars as pl
+
         names, *rows = self._document().data()
-        return frame({str(name): [row[k] for row in rows] for k, name in enumerate(names)})
+        schema = {str(n): pl.Float64 if n in documents.INTERVAL else pl.String for n in names}
+        return pl.DataFrame(rows, schema, orient="row")
 
     def _document(self) -> Document:
         return documents.of_effects(self._result)

@@ -7,12 +7,13 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
+from fitline.base import limits
 from fitline.base.arrays import Floats, Integers, plain
 from fitline.base.errors import FitlineError, quote, suggest
 from fitline.design.coding import INTERCEPT, Design
 from fitline.estimate.fit import Fit
 from fitline.estimate.inference import critical_t, f_test_p, two_sided_p
-from fitline.formula.terms import label
+from fitline.formula.terms import Term, label
 from fitline.formula.tree import Node
 
 
@@ -60,7 +61,8 @@ def wald_test(fit: Fit, hypotheses: Sequence[str]) -> HypothesesResult:
         errors[alone & weights[:, covariance.undefined].any(1)] = np.nan
     directions, triangle = np.linalg.qr(loadings[kept].T)
     along = np.linalg.lstsq(triangle.T, values[kept], rcond=0)[0]
-    f = covariance.wald(estimate, np.asarray(directions), np.asarray(along)) / len(kept)
+    with np.errstate(over="ignore"):
+        f = covariance.wald(estimate, np.asarray(directions), np.asarray(along)) / len(kept)
     if not (np.isfinite(f) and (errors > 0).all()):
         raise FitlineError(
             "The fit cannot test this: it leaves no residuals to judge by, or too few rows or "
@@ -104,23 +106,46 @@ def _independent(rows: Floats, texts: list[str]) -> Integers:
 
 def _equations(text: str, design: Design) -> list[tuple[str, Floats]]:
     """Each as its text, and the weights and the constant of its left side less its right."""
-    size, whole = len(design.names), re.sub(r"\s*==?\s*0$", "", text.strip())
-    for k, term in enumerate(design.recipe.formula.terms):
-        if whole == label(term) and whole not in design.names and k in design.term_of:
-            columns = np.flatnonzero(np.array(design.term_of) == k)
-            return [(f"{design.names[j]} = 0", _unit(j, size)) for j in columns.tolist()]
+    if columns := _columns_of(re.sub(r"==?\s*0$", "", text.strip()).strip(), design):
+        return [(f"{design.names[j]} = 0", _unit(j, len(design.names))) for j in columns]
     spelled = _numbered(text, design)
     if re.search(r"[<>!]", spelled):
         raise FitlineError(f"A hypothesis is an equation, such as 'a = b', not {quote(text)}.")
+    if re.search(r"=.*[,;&].*=", spelled):
+        raise FitlineError(f"Give each hypothesis of {quote(text)} as an argument of its own.")
     sides = re.split(r"==?", spelled) if "=" in spelled else [spelled, "0"]
     equations = []
     for left, right in pairwise(side.strip() for side in sides):
         row = _side(left, text, design) - _side(right, text, design)
-        shown = re.sub(r"`(\d+)`", lambda match: design.names[int(match[1])], f"{left} = {right}")
+        shown = _named(f"{left} = {right}", "`", design)
         if not row[:-1].any():
             raise FitlineError(f"{quote(shown)} says nothing of any coefficient.")
         equations.append((shown, row))
     return equations
+
+
+def _columns_of(name: str, design: Design) -> list[int]:
+    """Of the whole term that has this name, but for spaces, the order of a:b, and factor()."""
+
+    def key(text: str) -> list[str]:
+        return sorted(part.strip() for part in re.sub(r"\s*([^\w\s])\s*", r"\1", text).split(":"))
+
+    def bare(term: Term) -> str:
+        return ":".join(v.label if v.column is None else str(v.expressions[0]) for v in term)
+
+    if name in design.names:
+        return []
+    wanted = key(name)
+    for spell in (label, bare):
+        for k, term in enumerate(design.recipe.formula.terms):
+            if key(spell(term)) == wanted:
+                return [j for j, owner in enumerate(design.term_of) if owner == k]
+    return []
+
+
+def _named(spelled: str, mark: str, design: Design) -> str:
+    """With each term's name back in place of its number between two marks."""
+    return re.sub(f"{mark}([0-9]+){mark}", lambda match: design.names[int(match[1])], spelled)
 
 
 def _numbered(text: str, design: Design) -> str:
@@ -129,6 +154,7 @@ def _numbered(text: str, design: Design) -> str:
     spellings += [(name.replace("`", ""), k) for name, k in spellings if re.match(r"`\D", name)]
     if design.names[0] == INTERCEPT:
         spellings.append(("Intercept", 0))
+    text = text.replace("\0", "?")
     squeezed = "".join(text.split())
     present = [(name, k) for name, k in spellings if "".join(name.split()) in squeezed]
     present.sort(key=lambda pair: -len(pair[0]))
@@ -139,14 +165,23 @@ def _numbered(text: str, design: Design) -> str:
         lambda match: f"\0{present[(match.lastindex or 0) - 1][1]}\0",
         text,
     )
-    rest = re.sub(r"\0\d+\0|(?<![\w.])[0-9.]+(?:[eE][+-]?[0-9]+)?", " ", spelled)
+    understood = r"\0\d+\0|(?<![\w.])[0-9.]+(?:[eE][+-]?[0-9]+)?"
+    rest = re.sub(understood, lambda match: " " * len(match[0]), spelled)
     if strange := re.search(r"(?:[^\W\d]|`)(?:[\w.:`]|\([^)]*\)|\[[^]]*\])*", rest):
-        raise _no_term(strange[0], design)
+        digits = re.split(r"\D", spelled[strange.end() :])[0]  # the 1 of ns(x, 4)1
+        raise _no_term(_named(spelled[slice(*strange.span())] + digits, "\0", design), design)
     return spelled.replace("\0", "`")
 
 
 def _no_term(name: str, design: Design) -> FitlineError:
-    advice = suggest(name, design.names)
+    if columns := _columns_of(name, design):
+        return FitlineError(
+            f"{quote(name)} can only be tested alone, for all its coefficients being 0. In an "
+            f"equation, name a coefficient, such as {quote(design.names[columns[0]])}."
+        )
+    parts = sorted(name.split(":"))
+    reordered = [known for known in design.names if sorted(known.split(":")) == parts]
+    advice = f"Did you mean {quote(reordered[0])}?" if reordered else suggest(name, design.names)
     for factor, levels in design.levels.items():
         if f"{factor}[{levels[0]}]" in name:
             advice = f"{quote(levels[0])} is the baseline, so write 0 in its place."
@@ -166,6 +201,9 @@ def _side(spelled: str, text: str, design: Design) -> Floats:
             f"Cannot read {quote(text)} as a linear equation. Write each side as a sum of "
             "terms and numbers, as in 'a + 2 * b = 1'."
         )
+    sizes = np.abs(row[row != 0])
+    if ((sizes > limits.LARGEST_VALUE) | (sizes < 1 / limits.LARGEST_VALUE)).any():
+        raise FitlineError(f"A number in {quote(text)} is too large or too small to test.")
     return row
 
 
@@ -173,7 +211,7 @@ def _linear(node: Node, size: int) -> Floats:
     """Weights on the coefficients, then a constant. NaN if the expression is not linear."""
     parts = [_linear(child, size) for child in node.children]
     match node.kind:
-        case "name":
+        case "name" if node.text.isdecimal():
             return _unit(int(node.text), size)
         case "number":
             return _unit(size, size) * float(node.text)
