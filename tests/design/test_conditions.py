@@ -161,6 +161,7 @@ def test_knots_are_kept_by_an_update_and_must_agree_in_a_merge():
         ("y ~ a", {"where": "a < 100,000"}, "no commas"),
         ("y ~ a", {"where": "df$a > 0"}, "without its table"),
         ("y ~ a", {"where": "a != 'unknown'"}, "marks a gap"),
+        ("y ~ a", {"baseline": {"g": "west"}}, "formula has none"),
         ("y ~ a > 0", {}, "inside I()"),
         ("y ~ a * offset(b)", {}, "term of its own"),
         ("y ~ I(offset(b))", {}, "term of its own"),

@@ -19,8 +19,8 @@ def require_factors(recipes: Sequence[Recipe], baselines: Mapping[str, object]) 
         if not any(_factors_named(recipe, name) for recipe in recipes):
             known = [v.title for r in recipes for v in r.formula.variables if r.is_factor(v)]
             advice = "Make it one with factor()."
-            if known and all(fold_name(name) not in map(fold_name, r.meanings) for r in recipes):
-                advice = suggest(name, known)
+            if all(fold_name(name) not in map(fold_name, r.formula.predictors) for r in recipes):
+                advice = suggest(name, known) if known else "The formula has none."
             raise FitlineError(
                 f"--baseline names {quote(name)}, which is no category here. {advice}"
             )
