@@ -11,6 +11,7 @@ EPOCHS = 10_000_000
 SGD_COLUMNS = 1_000
 FOLDS = 1_000
 FOLD_PRODUCTS = 200_000_000  # folds times the square of the number of columns
+SORTED_CELLS = 50_000_000  # rows times columns, of rows that are not in order of time
 EMPTY_CELLS = 5_000_000  # in a sheet that holds little else; each takes 40 bytes
 
 # Weighted squares of such numbers, and their rounding errors, stay within float64's range.

@@ -48,6 +48,7 @@ PLOTS = option("--plots", "DIR", "Draw pictures into this folder.", Path)
 DIALECT = option("--dialect", "NAME", "postgres, duckdb or sqlite; postgres by default.")
 LEVEL = option("--level", "P", "The level of intervals; 0.95 by default.", float)
 OUTPUT = option("-o --output", "MODEL", "Where to save; may be an input.", Path, required=True)
+TIME = option("--time", "COL", "Numbers or dates that give the order of the rows.")
 SCHEDULER = option("--scheduler", "ADDRESS", "Run on this Dask cluster.")
 
 READING = [

@@ -41,6 +41,7 @@ class Extras(NamedTuple):
     keys: Mapping[Role, Sequence[str]]  # columns of labels, such as the clusters
     weights: str | None  # a column, or arithmetic
     where: Node | None
+    time: str | None = None  # a column of numbers or dates
 
 
 def bind(
@@ -57,15 +58,18 @@ def bind(
     nodes = [side for sides in formulas for side in sides]
     keys = [name for names in extras.keys.values() for name in names]
     hints = [name for node in nodes for name in node.names() if name != "pi"] + keys
-    source = TableSource(data, options, [*hints, *filter(None, [extras.weights])], spool, client)
+    hints += filter(None, [extras.weights, extras.time])
+    source = TableSource(data, options, hints, spool, client)
     table, roles = source.first, dict(extras.keys)
     computed = {} if extras.where is None else {Role.FILTER: extras.where}
     if extras.weights is not None:
         computed = {Role.WEIGHT: _weighting(extras.weights, table)} | computed
+    if extras.time is not None:
+        computed[Role.TIME] = tree.name(extras.time)
     spelling = _spelling([*nodes, *computed.values()], table)
     computed = {role: _respelled(node, spelling) for role, node in computed.items()}
     roles = {role: node.names() for role, node in computed.items()} | roles
-    taken = [*roles.get(Role.WEIGHT, ()), *keys]
+    taken = [*roles.get(Role.WEIGHT, ()), *roles.get(Role.TIME, ()), *keys]
 
     sides = [(_respelled(left, spelling), _respelled(right, spelling)) for left, right in formulas]
     notes = []
@@ -83,7 +87,10 @@ def bind(
             expanded[k] = Formula.expand(*each, [name for name in others if name not in unfit])
             notes += _left_out(optional)
 
+    if Role.TIME in computed and verdicts[computed[Role.TIME].text].meaning.kind == "category":
+        raise FitlineError(f"--time needs numbers or dates, but {quote(extras.time)} holds text.")
     meanings = _meanings(expanded, list(computed.values()), keys, verdicts, table)
+    computed.pop(Role.TIME, None)
     if Role.WEIGHT in computed and computed[Role.WEIGHT].kind == "name":
         del computed[Role.WEIGHT]
     recipes = (Recipe.of(formula, roles, meanings, options.missing) for formula in expanded)

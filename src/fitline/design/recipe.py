@@ -35,6 +35,7 @@ class Role(StrEnum):
     GROUP = "group"
     CLUSTER = "cluster"
     FILTER = "filter"
+    TIME = "time"
     SHARED = "shared"  # in a formula fitted alongside, so that a gap in it drops the row here too
 
 

@@ -33,6 +33,7 @@ class Spec:
     where: str | None = None
     baseline: Mapping[str, object] = field(default_factory=dict)
     by: str | None = None
+    time: str | None = None
     solver: Solver = field(default_factory=Exact)
     se: StandardErrors = "classical"
     cluster: str | None = None
@@ -62,6 +63,7 @@ class Spec:
         for option, name in (
             ("--weights", self.weights),
             ("--by", self.by),
+            ("--time", self.time),
             ("--cluster", self.cluster),
         ):
             if not isinstance(name, str | None):
@@ -138,7 +140,7 @@ class Spec:
         given = {Role.GROUP: self.by, Role.CLUSTER: self.cluster}
         keys = {role: [name] for role, name in given.items() if name is not None}
         where = None if self.where is None else parse_extra(self.where, "--where")
-        return Extras(keys, self.weights, where)
+        return Extras(keys, self.weights, where, self.time)
 
     @property
     def folds(self) -> int:
@@ -151,7 +153,7 @@ class Spec:
     @property
     def rereads(self) -> bool:
         learns = any(learners(*sides) for sides in self.sides)
-        return learns or bool(self.second_pass) or self.solver.needs_rows
+        return learns or bool(self.second_pass) or self.solver.needs_rows or bool(self.time)
 
 
 READING = [each.name for each in fields(ReadOptions)]

@@ -1,0 +1,73 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from fitline.base import limits
+from fitline.base.errors import FitlineError
+from fitline.design.binding import bind
+from fitline.design.ordering import in_time_order
+from fitline.fitting.spec import Spec
+from fitline.sources.batch import Readers
+
+
+def bound(data, formula="y ~ x", **options):
+    spec = Spec.of(formulas=[formula], time="t", **options)
+    return bind(data, spec.sides, spec.extras, spec.reading, spec.rereads)[0]
+
+
+def usable_rows(binding):
+    partitions = in_time_order(binding).partitions(binding.recipe.meanings, Readers.THREADS)
+    return [binding.recipe.usable(batch) for partition in partitions for batch in partition()]
+
+
+def series(times, **more):
+    return pl.DataFrame({"t": times, "x": range(len(times)), "y": [1.0] * len(times), **more})
+
+
+def test_rows_in_order_are_streamed_whatever_their_number(monkeypatch):
+    monkeypatch.setattr(limits, "SORTED_CELLS", 1)
+    tables = [series([5, 1, None], g=["a", "b", "a"]), series([2, 6, 1], g=["b", "a", "c"])]
+    binding = bound(tables, by="g")
+    assert in_time_order(binding) is binding.source
+
+
+@pytest.mark.parametrize("given", [list, iter])
+def test_other_rows_are_sorted_with_their_labels(given):
+    times = np.random.default_rng(0).permutation(300)
+    whole = series(times, g=[f"level {time % 7}" for time in times])
+    (rows,) = usable_rows(bound(given(list(whole.iter_slices(110))), "y ~ x + g"))
+    assert rows.columns["x"].tolist() == np.argsort(times).tolist()
+    labels = rows.labels("g")
+    assert [labels.levels[k] for k in labels.codes] == [f"level {t % 7}" for t in range(300)]
+
+
+def test_sorted_rows_know_their_files_and_lines(tmp_path):
+    (tmp_path / "a.csv").write_text("t,x,y\n2024-01-03,1,1\n,2,2\n2024-01-01,3,3\n")
+    (tmp_path / "b.csv").write_text("t,x,y\n2024-01-02,4,4\n")
+    (rows,) = usable_rows(bound([tmp_path / "a.csv", tmp_path / "b.csv"]))
+    places = [rows.locator.place(rows.locate(k))[-13:] for k in range(rows.height)]
+    assert places == ["a.csv, line 4", "b.csv, line 2", "a.csv, line 2"]
+    assert rows.dropped().missing == 1
+
+
+def test_a_repeated_time_is_refused_unless_its_row_is_not_used():
+    with pytest.raises(FitlineError, match="index 0, column 't': an earlier") as caught:
+        in_time_order(bound([series([1, 2]), series([2, 3])]))
+    assert "--cluster" in caught.value.for_command
+    assert "--by" in caught.value.for_command
+    with pytest.raises(FitlineError, match="index 2"):
+        in_time_order(bound(series([1, 1, 1], g=["a", "b", "a"]), by="g"))
+    (rows,) = usable_rows(bound(series([1, 2, 2], y=[1.0, None, 3.0])))
+    assert rows.columns["x"].tolist() == [0, 2]
+
+
+def test_too_many_rows_to_sort_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "SORTED_CELLS", 9)
+    with pytest.raises(FitlineError, match=r"index 2, .* out of order, and at most 3 such rows"):
+        in_time_order(bound(series([1, 3, 2, 4])))
+
+
+def test_the_time_is_not_text_and_no_dot_stands_for_it():
+    assert bound(series([1, 2, 3]), "y ~ .").recipe.formula.predictors == ["x"]
+    with pytest.raises(FitlineError, match="numbers or dates"):
+        bound(series(["early", "late"]))
