@@ -46,7 +46,10 @@ def test_case(cli, write, tmp_path, home, case):
         assert all(words in run.err for words in case.get("refuse", case.get("or_refuse"))), run.err
         return
     for key, expected in case.get("expect", {}).items():
-        assert matches(run.json[key], expected, tolerance), (key, run.json[key], expected)
+        found = run.json[key]
+        if isinstance(expected, dict) and isinstance(found, list) and not min(expected).isdigit():
+            found = dict(zip(run.json["terms"], found, strict=True))
+        assert matches(found, expected, tolerance), (key, found, expected)
     for key, entries in case.get("includes", {}).items():
         for entry in entries:
             assert any(matches(each, entry, tolerance) for each in run.json[key]), (key, entry)

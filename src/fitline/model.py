@@ -12,6 +12,8 @@ from fitline.base.arrays import Floats, join_columns, plain
 from fitline.base.errors import FitlineError
 from fitline.base.files import PathLike
 from fitline.design.arrays import predictor_matrix, reopen
+from fitline.design.binding import Binding
+from fitline.design.ordering import in_time_order
 from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit
 from fitline.estimate.inference import coefficient_table, covariance_matrix
@@ -160,6 +162,7 @@ class Model(BaseModel[Fit], Answer[results.FitResult]):
     df_residual = Key[int | None]()
     r_squared = Key[float | None]()
     adj_r_squared = Key[float | None]()
+    within_r_squared = Key[float | None]()
     residual_sd = Key[float | None]()
     mse = Key[float]()
     f_statistic = Key[float | None]()
@@ -171,6 +174,10 @@ class Model(BaseModel[Fit], Answer[results.FitResult]):
     converged = Key[bool | None]()
     terms = Key[list[str]]()
     baselines = Key[dict[str, str]]()
+    absorbed = Key[dict[str, int] | None]()
+    n_singletons = Key[int | None]()
+    first_stage_f = Key[dict[str, float | None] | None]()
+    overidentification_p = Key[float | None]()
     notes = Key[list[str]]()
 
     @property
@@ -248,7 +255,9 @@ class Model(BaseModel[Fit], Answer[results.FitResult]):
     def _examine(
         self, data: Any, wanted: ResidualPass, reading: Mapping[str, Any], client: Any = None
     ) -> ResidualSums:
-        return wanted.run([self._fit], reopen(self._fit.recipe, data, reading, client), client)[0]
+        recipe = self._fit.recipe
+        source = in_time_order(Binding(recipe, reopen(recipe, data, reading, client)))
+        return wanted.run([self._fit], source, client)[0]
 
     def diagnose(self, data: Any, *, client: Any = None, **reading: Any) -> Diagnosis:
         """Residual tests, VIF, the most influential rows, and findings, on the fitted rows."""

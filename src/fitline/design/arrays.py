@@ -12,7 +12,7 @@ from fitline.base.errors import FitlineError, listing
 from fitline.design.binding import LABEL, Binding
 from fitline.design.recipe import Recipe, Role
 from fitline.formula import tree
-from fitline.formula.terms import Formula
+from fitline.formula.formula import Formula
 from fitline.formula.tree import Node
 from fitline.sources.arrays import (
     ArraySource,

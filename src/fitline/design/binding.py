@@ -12,8 +12,8 @@ from fitline.base.errors import FitlineError, listing, printable, quote
 from fitline.design.recipe import Recipe, Role
 from fitline.formula import expressions, tree
 from fitline.formula.dates import days_of
+from fitline.formula.formula import Formula
 from fitline.formula.functions import learners
-from fitline.formula.terms import Formula
 from fitline.formula.tree import Node, Sides
 from fitline.sources.batch import BOOLEAN_LEVELS, Meaning, Source, fold_name
 from fitline.sources.options import ReadOptions
@@ -141,7 +141,7 @@ def _settle(
     source: TableSource, formulas: Sequence[Formula], computed: Sequence[Node], keys: list[str]
 ) -> dict[str, Verdict]:
     """A column that serves only as a key, in factor() or to match text is read as labels."""
-    variables = [variable for formula in formulas for variable in formula.variables]
+    variables = [variable for formula in formulas for variable in formula.every_variable]
     inside = (variable.expressions[0] for variable in variables if variable.column is None)
     matched = expressions.matched_texts(*computed, *inside, *(f.response for f in formulas))
     labels = {name for name, text in matched if days_of(text) is None}
@@ -169,7 +169,7 @@ def _meanings(
             kind = meaning.kind if name in numeric else "category"
             meanings[name] = replace(meaning, kind=kind, levels=BOOLEAN_LEVELS)
     kinds = {name: meaning.kind for name, meaning in meanings.items()}
-    for node in (*computed, *(n for f in formulas for n in (f.response, *f.right_side))):
+    for node in (*computed, *(n for f in formulas for n in f.nodes)):
         expressions.require_kinds(node, kinds)
     return meanings
 
@@ -212,6 +212,8 @@ def _dot_columns(
 ) -> list[str]:
     if not any(node.kind == "dot" for node in right.walk()):
         return []
+    if right.kind == "parts":
+        taken = taken + [name for part in right.children[1:] for name in part.names()]
     named = table.positions([node.text for node in spelling.values() if node.kind == "name"])
     spelled = {table.names[position]: name for name, position in named.items()}
     free = (spelled.get(name, name) for name in _free_columns(table, left.names() + taken))

@@ -40,7 +40,9 @@ class Design:
     term_of: list[int]  # the formula's term behind each column; -1 for the intercept
 
     @staticmethod
-    def of(recipe: Recipe, cells: Sequence[Cell]) -> Design:
+    def of(recipe: Recipe, cells: Sequence[Cell], instruments: bool = False) -> Design:
+        """With `instruments`, their columns follow those of the terms."""
+        formula = recipe.formula.joint if instruments else recipe.formula
         levels, intercept = _levels(recipe, cells), recipe.formula.intercept
         numeric = {
             each: 1 + k for k, each in enumerate(recipe.products[: -len(recipe.formula.responses)])
@@ -48,7 +50,7 @@ class Design:
         slots = {slot: k for k, slot in enumerate(recipe.slots)}
         columns: list[int | Cell] = []
         names, term_of = ([INTERCEPT], [-1]) if intercept else ([], [])
-        for index, (term, in_full) in enumerate(_codings(recipe)):
+        for index, (term, in_full) in enumerate(_codings(recipe, formula.terms)):
             choices = [_choices(v, levels.get(v.label), v in in_full) for v in term]
             require_room(2 + len(columns) + math.prod(map(len, choices)))
             factors = tuple(v for v in term if v.label in levels)
@@ -68,7 +70,7 @@ class Design:
         """By the title of each factor that has a level without a column."""
         return {
             factor.title: self.levels[factor.label][0]
-            for term, in_full in _codings(self.recipe)
+            for term, in_full in _codings(self.recipe, self.recipe.formula.terms)
             for factor in term
             if factor.label in self.levels and factor not in in_full
         }
@@ -115,7 +117,7 @@ class Design:
         The first are refused with the `advice`, unless that is None.
         """
         unseen, novel = np.zeros((2, block.height), bool)
-        for slot, indicators in zip(self.recipe.slots, block.indicators, strict=True):
+        for slot, indicators in zip(self.recipe.slots, block.indicators, strict=False):
             new = [k for k, cell in enumerate(indicators.cells) if cell not in self.seen]
             if not new:
                 continue
@@ -187,15 +189,15 @@ def _require_one_spelling(column: str, levels: Sequence[str]) -> None:
             )
 
 
-def _codings(recipe: Recipe) -> Iterator[tuple[Term, set[Variable]]]:
+def _codings(recipe: Recipe, terms: Sequence[Term]) -> Iterator[tuple[Term, set[Variable]]]:
     """Each term, and the factors in it that keep their baseline level.
 
     By R's rule a factor drops it if an earlier term covers the rest of this one. Without
-    an intercept, the first factor of all keeps it.
+    an intercept or absorbed effects, the first factor of all keeps it.
     """
     earlier: list[set[str]] = []
-    first = not recipe.formula.intercept
-    for term in recipe.formula.terms:
+    first = not (recipe.formula.intercept or recipe.formula.absorbed)
+    for term in terms:
         labels, in_full = {variable.label for variable in term}, set()
         for factor in filter(recipe.is_factor, term):
             rest = labels - {factor.label}

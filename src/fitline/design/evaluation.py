@@ -19,11 +19,13 @@ from fitline.design.rows import Rows
 from fitline.formula.dates import days_of
 from fitline.formula.functions import FUNCTIONS, State, inputs
 from fitline.formula.splines import Spline
-from fitline.formula.terms import Variable
+from fitline.formula.terms import Term, Variable
 from fitline.formula.tree import Node
 from fitline.sources.batch import BOOLEAN_LEVELS, Labels
-from fitline.summary.block import Cell, Indicators, is_moderate, renumber
+from fitline.summary.block import Cell, Indicators, is_moderate
 from fitline.summary.double import Double
+from fitline.summary.index import Keyed, renumber
+from fitline.summary.levels import TOO_MANY_LEVELS
 
 Product = tuple[Node, ...]  # numeric expressions, multiplied together
 
@@ -145,6 +147,11 @@ class Evaluator:
             return Labels(values.astype(np.intp), list(BOOLEAN_LEVELS))
         return Labels.of_numbers(values)
 
+    def keyed(self, effect: Term) -> Keyed:
+        """The rows' levels of an absorbed effect."""
+        first, *others = (self.labels(factor).keyed for factor in effect)
+        return functools.reduce(Keyed.crossed, others, first)
+
     def indicators(self, index: int, slot: Slot) -> Indicators:
         codes: Integers = np.zeros(self.rows.height, np.intp)
         combinations: list[tuple[str, ...]] = [()]
@@ -155,8 +162,7 @@ class Evaluator:
             if len(used) > limits.DESIGN_COLUMNS:
                 raise FitlineError(
                     f"{quote(':'.join(f.label for f in slot.factors))} has more than the limit of "
-                    f"{limits.DESIGN_COLUMNS:,} levels. Leave it out, or fit the levels apart "
-                    "with --by."
+                    f"{limits.DESIGN_COLUMNS:,} levels. {TOO_MANY_LEVELS}"
                 )
             combinations = [
                 (*combinations[k // size], labels.levels[k % size]) for k in used.tolist()

@@ -16,8 +16,9 @@ import numpy as np
 from fitline.design.evaluation import Evaluator, Product, Slot, columns_of, name_of
 from fitline.design.rows import Filter, Rows, Weights
 from fitline.formula import tree
+from fitline.formula.formula import Formula
 from fitline.formula.functions import State, inputs, is_date_part
-from fitline.formula.terms import Formula, Term, Variable, label
+from fitline.formula.terms import Term, Variable, label, title
 from fitline.formula.tree import Node
 from fitline.sources.batch import Batch, Meaning, fold_name
 from fitline.sources.units import join_meanings
@@ -31,6 +32,8 @@ class Role(StrEnum):
 
     PREDICTOR = "predictor"
     RESPONSE = "response"
+    ABSORBED = "absorbed"
+    INSTRUMENT = "instrument"
     WEIGHT = "weight"
     GROUP = "group"
     CLUSTER = "cluster"
@@ -39,12 +42,19 @@ class Role(StrEnum):
     SHARED = "shared"  # in a formula fitted alongside, so that a gap in it drops the row here too
 
 
+def roles_in(formula: Formula) -> dict[Role, list[str]]:
+    others = {Role.ABSORBED: formula.absorbed_columns, Role.INSTRUMENT: formula.instrument_columns}
+    roles = {Role.PREDICTOR: formula.predictors, Role.RESPONSE: formula.outcomes}
+    return roles | {role: names for role, names in others.items() if names}
+
+
 class Layout(NamedTuple):
-    """A name for each of a summary's numeric columns, ranges and slots."""
+    """A name for each of a summary's numeric columns, ranges, slots and absorbed effects."""
 
     numbers: list[str]
     ranges: list[str]
     slots: list[str]
+    effects: list[str]
 
     def places_in(self, *others: Sequence[str]) -> list[list[int]]:
         """Where each of these lies among the same names in another order, or in another case."""
@@ -76,7 +86,7 @@ class Recipe:
         missing: Sequence[str] | None = None,
     ) -> Recipe:
         """`extras` are the roles that the formula does not fill."""
-        roles = {Role.PREDICTOR: formula.predictors, Role.RESPONSE: formula.outcomes, **extras}
+        roles = {**roles_in(formula), **extras}
         used = {name: meanings[name] for names in roles.values() for name in names}
         return Recipe(formula, roles, used, missing)
 
@@ -101,8 +111,10 @@ class Recipe:
         expressions = {role: node for role, node in self.expressions.items() if role in roles}
         return replace(self, roles=kept, meanings=meanings, expressions=expressions)
 
-    def without(self, role: Role) -> Recipe:
-        return self.only(*self.roles.keys() - {role}) if role in self.roles else self
+    def without(self, *roles: Role) -> Recipe:
+        return (
+            self if self.roles.keys().isdisjoint(roles) else self.only(*self.roles.keys() - roles)
+        )
 
     def joined(self, other: Recipe) -> Recipe:
         """The recipe for the rows of both, whose columns must mean the same."""
@@ -127,13 +139,26 @@ class Recipe:
         require_room(math.prod(map(len, numeric)))
         return [Slot(factors, each) for each in product(*numeric)]
 
-    @cached_property
-    def _all_slots(self) -> list[Slot]:
+    def _slots_in(self, terms: Sequence[Term]) -> list[Slot]:
         slots: dict[Slot, None] = {}
-        for term in self.formula.terms:
+        for term in terms:
             slots |= dict.fromkeys(self.slots_of(term))
             require_room(len(slots) + 2)
         return list(slots)
+
+    @cached_property
+    def _all_slots(self) -> list[Slot]:
+        return self._slots_in(self.formula.joint.terms)
+
+    @cached_property
+    def term_slots(self) -> list[Slot]:
+        """The `slots` without those of instruments, which come last."""
+        return [slot for slot in self._slots_in(self.formula.terms) if slot.factors]
+
+    @cached_property
+    def term_products(self) -> list[Product]:
+        """The `products` without the instruments and the responses."""
+        return [slot.product for slot in self._slots_in(self.formula.terms) if not slot.factors]
 
     @cached_property
     def slots(self) -> list[Slot]:
@@ -141,7 +166,7 @@ class Recipe:
 
     @cached_property
     def products(self) -> list[Product]:
-        """A block's numeric columns: the predictors, then the responses."""
+        """A block's numeric columns: the predictors, any instruments, then the responses."""
         predictors = [slot.product for slot in self._all_slots if not slot.factors]
         return predictors + [(response,) for response in self.formula.targets]
 
@@ -163,14 +188,14 @@ class Recipe:
     @cached_property
     def is_plain(self) -> bool:
         """Whether every term is a column of numbers, as it is."""
-        return not self.slots and None not in self._bare
+        return not self.slots and None not in self._bare and self.formula.is_ordinary
 
     @cached_property
     def watched(self) -> list[Node]:
         """The numeric inputs that are not among the products, but whose ranges are kept."""
         formula, products = self.formula, set(self.products)
         parts = list(filter(is_date_part, inputs(*formula.right_side, *formula.responses)))
-        read = (name for name in formula.columns if name in self.meanings)
+        read = dict.fromkeys(n for n in formula.predictors + formula.outcomes if n in self.meanings)
         columns = [tree.name(name) for name in read if self.meanings[name].kind != "category"]
         return [node for node in columns + parts if (node,) not in products]
 
@@ -185,7 +210,8 @@ class Recipe:
     def layout(self) -> Layout:
         numbers = [name_of(each) for each in self.products]
         slots = [f"{label(slot.factors)} {name_of(slot.product)}".strip() for slot in self.slots]
-        return Layout(numbers, numbers + [node.title for node in self.watched], slots)
+        ranges = numbers + [node.title for node in self.watched]
+        return Layout(numbers, ranges, slots, list(map(title, self.formula.absorbed)))
 
     def weights_of(self, batch: Batch) -> Weights | None:
         if self.weights is None:
@@ -249,16 +275,18 @@ class Recipe:
                     lows[k] = value.lo
             rounding.append(max(_rounding(batch, name) for name in columns))
         offsets = [values.product((offset,)).hi for offset in self.formula.offsets]
+        slots = self.slots if has(self.formula.instrument_columns) else self.term_slots
         return Block(
             numbers,
             np.array(rounding),
             lows,
-            [values.indicators(k, slot) for k, slot in enumerate(self.slots)],
+            [values.indicators(k, slot) for k, slot in enumerate(slots)],
             [values.value(node).hi for node in self.watched if has(node.names())],
             rows.weights,
             rows.dropped(),
             batch.large,
             offset=np.sum(offsets, axis=0) if offsets else None,
+            effects=[values.keyed(effect) for effect in self.formula.absorbed],
         )
 
 

@@ -13,8 +13,10 @@ from fitline.base.arrays import Floats
 from fitline.design.coding import Design
 from fitline.design.recipe import Recipe
 from fitline.sources.remarks import MOST_NOTES
+from fitline.summary.block import Cell
 from fitline.summary.fingerprint import MOST_KEPT, Fingerprints
 from fitline.summary.folds import join_folds
+from fitline.summary.gram import Gram
 from fitline.summary.moments import Moments
 from fitline.summary.stack import Stack
 from fitline.summary.summary import Summary
@@ -52,15 +54,31 @@ class Sample(Generic[S]):
     def design(self) -> Design:
         return Design.of(self.recipe, self.summary.cells)
 
+    @cached_property
+    def joint_design(self) -> Design:
+        """The design, and then any instruments."""
+        if not self.recipe.formula.instruments:
+            return self.design
+        return Design.of(self.recipe, self.summary.cells, instruments=True)
+
+    @cached_property
+    def columns(self) -> list[int | Cell]:
+        """Of the moments: the constant, the joint design, and the responses."""
+        width = 1 + len(self.recipe.products)
+        responses = range(width - len(self.recipe.formula.responses), width)
+        return [0, *self.joint_design.columns, *responses]
+
+    def products(self, part: Summary | Stack) -> tuple[Gram, Floats]:
+        """Of those columns over some of the rows, and their rounding."""
+        gram, rounding = part.products_of(self.columns)
+        if powers := {1 + k for k in self.recipe.polynomial}:
+            rounding = np.where([column in powers for column in self.columns], 0.0, rounding)
+        return gram, rounding
+
     def moments(self, part: Summary | Stack) -> Moments:
         """The problem that some of the rows pose, for the columns of the whole design."""
-        formula, width = self.recipe.formula, 1 + len(self.recipe.products)
-        responses = range(width - len(formula.responses), width)
-        columns = [0, *self.design.columns, *responses]
-        gram, rounding = part.products_of(columns)
-        if powers := {1 + k for k in self.recipe.polynomial}:
-            rounding = np.where([column in powers for column in columns], 0.0, rounding)
-        return Moments.of(gram, rounding, formula.intercept, len(responses))
+        formula = self.recipe.formula
+        return Moments.of(*self.products(part), formula.intercept, len(formula.responses))
 
     def range(self, name: str) -> tuple[Floats, Floats]:
         """The least and the greatest fitted value of a numeric column."""

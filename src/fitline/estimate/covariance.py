@@ -44,6 +44,7 @@ class Covariance:
     df: Any  # of tests and intervals
     sandwich: Sandwich | None = None  # None for classical errors
     undefined: Mask | None = None  # coefficients that one row or one cluster decides
+    notes: tuple[str, ...] = ()
 
     @staticmethod
     def classical(estimate: Estimate) -> Covariance:
@@ -51,10 +52,9 @@ class Covariance:
 
     @staticmethod
     def robust(
-        sandwich: Sandwich, estimate: Estimate, scores: Floats, df: int, undefined: Mask
+        sandwich: Sandwich, estimate: Estimate, meat: Floats, df: int, undefined: Mask
     ) -> Covariance:
-        """`scores` is Σ s sᵀ @ basis. One side stays in the data's basis, where s may be sparse."""
-        meat = estimate.basis.T @ scores
+        """`meat` is Σ s sᵀ for the scores s, in the estimate's orthonormal basis."""
         found = Covariance((meat + meat.T) / 2, int(df), sandwich)
         return replace(found, undefined=undefined | found._is_blind(estimate, estimate.root))
 

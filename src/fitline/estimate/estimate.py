@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fitline.base.arrays import Floats, Integers, Mask, positive
+from fitline.estimate.absorption import Absorption
 from fitline.solvers.algebra.least_squares import null_space
 from fitline.solvers.contract import Problem, Solution
 from fitline.summary.moments import Moments
@@ -56,9 +57,17 @@ class Estimate:
     root: Floats  # root @ root.T is the bread, the inverse of XᵀWX
     basis: Floats  # √w (X − origin) @ basis is orthonormal
     effects: Floats  # the response's components along that basis
+    absorption: Absorption | None = None  # if so, X and y stand for what the effects leave of them
+    is_instrumented: bool = False  # if so, X stands for its projection in the last three arrays
 
     @staticmethod
-    def of(problem: Problem, solution: Solution, n: Any, log_weights: Any) -> Estimate:
+    def of(
+        problem: Problem,
+        solution: Solution,
+        n: Any,
+        log_weights: Any,
+        absorption: Absorption | None = None,
+    ) -> Estimate:
         moments, exact, coefficients = problem.moments, problem.exact, solution.coefficients
         best, rss = exact.coefficients[..., 0, :], exact.rss[..., 0]
         line = optimum = Line.of(exact.height[..., 0], best, moments.intercept)
@@ -81,6 +90,7 @@ class Estimate:
             root=exact.root,
             basis=exact.basis,
             effects=exact.effects[..., 0, :],
+            absorption=absorption,
         )
 
     @property
@@ -93,7 +103,7 @@ class Estimate:
 
     @cached_property
     def df_residual(self) -> Any:
-        return self.n - self.rank
+        return self.n - self.rank - (0 if self.absorption is None else self.absorption.rank)
 
     @cached_property
     def variance(self) -> Floats:

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError
 from fitline.design.coding import Design
 from fitline.design.recipe import Recipe
+from fitline.design.rows import Rows
 from fitline.design.sample import Sample
 from fitline.estimate.covariance import Covariance
 from fitline.estimate.estimate import Estimate
-from fitline.solvers.contract import Problem, RowReader, Solution, Solver, Splits
+from fitline.estimate.posing import Posed, estimate_of, first_stages, pose
+from fitline.estimate.residuals import Residuals
+from fitline.solvers.contract import RowReader, Solution, Solver
 from fitline.solvers.validation import cross_validate
-from fitline.summary.folds import splits
-from fitline.summary.moments import Moments
-from fitline.summary.summary import Summary
+from fitline.sources.batch import Batch
+from fitline.summary.block import Block
 
 
 @dataclass(frozen=True)
@@ -25,13 +30,14 @@ class Fit:
     """Of one sample; or, with a leading axis, of a stack of groups that have the same design."""
 
     sample: Sample[Any]
-    problem: Problem
+    problem: Posed
     solver: Solver
     solution: Solution
     estimate: Estimate
     covariance: Covariance
     level: float
     diagnostics: Mapping[str, object] | None = None
+    stage_covariances: Sequence[Covariance] = ()  # of the first stages, if the errors are robust
 
     @staticmethod
     def solve(
@@ -47,9 +53,9 @@ class Fit:
 
     @staticmethod
     def of(
-        sample: Sample[Any], problem: Problem, solver: Solver, solution: Solution, level: float
+        sample: Sample[Any], problem: Posed, solver: Solver, solution: Solution, level: float
     ) -> Fit:
-        estimate = Estimate.of(problem, solution, sample.summary.n, sample.summary.log_weights)
+        estimate = estimate_of(sample, problem, solution)
         covariance = Covariance.classical(estimate)
         return Fit(sample, problem, solver, solution, estimate, covariance, float(level))
 
@@ -61,13 +67,42 @@ class Fit:
     def design(self) -> Design:
         return self.sample.design
 
+    @cached_property
+    def first_stages(self) -> list[Estimate]:
+        return first_stages(self.problem, self.estimate)
 
-def pose(sample: Sample[Any]) -> Problem:
-    folds = [fold for fold in sample.folds if fold.n]
-    validation = Splits(len(folds), partial(_splits, sample, folds)) if len(folds) > 1 else None
-    return Problem(sample.moments(sample.summary), validation)
+    def read(self, batch: Batch, complete: bool = False) -> tuple[Block, Rows]:
+        """The rows that count towards this fit, with their levels as it knows them."""
+        block, rows = self.recipe.read(batch, complete)
+        if (absorption := self.estimate.absorption) is None:
+            return block, rows
+        return absorption.without_singletons(absorption.placed(block, rows), rows)
 
+    def residuals(self, block: Block) -> Iterator[Residuals]:
+        """Of a block that `read` gave, a few thousand rows at a time."""
+        instruments, size = self.problem.instruments, len(self.design.names)
+        for rows, x, y in self._chunks(block):
+            if instruments is None:
+                yield Residuals(self.estimate, block, rows, x, y, x)
+            else:
+                yield Residuals(self.estimate, block, rows, instruments.projection @ x, y, x[:size])
 
-def _splits(sample: Sample[Any], folds: Sequence[Summary]) -> Iterator[tuple[Moments, Moments]]:
-    for training, held_out in splits(folds):
-        yield sample.moments(training), sample.moments(held_out)
+    def first_stage_residuals(self, block: Block, stage: int) -> Iterator[Residuals]:
+        instruments = self.problem.instruments
+        assert instruments is not None, "there are first stages"
+        place = instruments.endogenous[stage]
+        for rows, x, _ in self._chunks(block):
+            y = np.ones(1) @ x[[place]] + instruments.joint.origin[place]  # dense, whatever x is
+            z = x[instruments.exogenous]
+            yield Residuals(self.first_stages[stage], block, rows, z, y, z)
+
+    def _chunks(self, block: Block) -> Iterator[tuple[slice, Any, Floats]]:
+        """Of the joint design, less its origin, and of the response; less any absorbed effects."""
+        absorption, instruments = self.problem.absorption, self.problem.instruments
+        origin = (self.estimate.moments if instruments is None else instruments.joint).origin
+        for rows, x in self.sample.joint_design.chunks(block, origin):
+            y = block.response[rows].astype(float, copy=False)
+            if absorption is None:
+                yield rows, x, y
+            else:
+                yield rows, *absorption.within(x, y, block.effect_codes(rows))

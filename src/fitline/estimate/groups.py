@@ -18,7 +18,7 @@ from fitline.design.sample import Sample
 from fitline.estimate.covariance import Covariance
 from fitline.estimate.fit import Fit
 from fitline.solvers.contract import Solver
-from fitline.summary.block import renumber
+from fitline.summary.index import renumber
 from fitline.summary.stack import Stack
 
 

@@ -80,6 +80,10 @@ def goodness(estimate: Estimate, covariance: Covariance) -> Goodness:
         return undefined._replace(r_squared=1 - rss / positive(estimate.tss), mse=mse)
     explained = np.square(estimate.effects[..., first:]).sum(-1)
     total = positive(np.where(estimate.tss > 0, explained + rss, 0.0))
+    r_squared, means = explained / total, first
+    if estimate.absorption is not None or estimate.is_instrumented:
+        total = positive(estimate.tss if estimate.absorption is None else estimate.absorption.tss)
+        r_squared, means = 1 - rss / total, first or estimate.absorption is not None
     df, df_model = positive(estimate.df_residual), positive(rank - first)
     f = explained / df_model / positive(estimate.variance)
     if covariance.sandwich is not None and df_model > 0:
@@ -87,14 +91,17 @@ def goodness(estimate: Estimate, covariance: Covariance) -> Goodness:
         directions = np.eye(len(estimate.aliased))[:, slopes]
         f = covariance.wald(estimate, directions, estimate.effects[slopes]) / df_model
     deviance = n * (np.log(2 * np.pi * positive(rss) / n) + 1) - estimate.log_weights
+    if estimate.is_instrumented:  # which maximises no likelihood
+        deviance = deviance * np.nan
+    parameters = n - estimate.df_residual + 1
     return Goodness(
         df_residual=estimate.df_residual,
         residual_sd=np.sqrt(estimate.variance),
-        r_squared=explained / total,
-        adj_r_squared=1 - rss / total * (n - first) / df,
+        r_squared=r_squared,
+        adj_r_squared=1 - rss / total * (n - means) / df,
         f_statistic=f,
         f_p=f_test_p(f, df_model, positive(covariance.df)),
-        aic=deviance + 2 * (rank + 1),
-        bic=deviance + np.log(n) * (rank + 1),
+        aic=deviance + 2 * parameters,
+        bic=deviance + np.log(n) * parameters,
         mse=mse,
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from fitline.base.arrays import Floats, positive
-from fitline.design.coding import Design
 from fitline.estimate.estimate import Estimate
 from fitline.summary.block import Block
 
@@ -24,12 +22,9 @@ class Residuals:
     estimate: Estimate
     block: Block
     rows: slice
-    x: Any  # (X − origin).T, dense or sparse
-
-    @staticmethod
-    def of(estimate: Estimate, design: Design, block: Block) -> Iterator[Residuals]:
-        for rows, x in design.chunks(block, estimate.moments.origin):
-            yield Residuals(estimate, block, rows, x)
+    x: Any  # (X − origin).T, dense or sparse; its projection, if there are instruments
+    response: Floats
+    terms: Any  # what the coefficients multiply, which without instruments is x
 
     @cached_property
     def roots(self) -> Floats | float:
@@ -37,13 +32,9 @@ class Residuals:
         return 1.0 if weights is None else np.sqrt(weights[self.rows], dtype=float)
 
     @cached_property
-    def response(self) -> Floats:
-        return self.block.response[self.rows].astype(float, copy=False)
-
-    @cached_property
     def rise(self) -> Floats:
         """The fitted value, less the line's height at the origin."""
-        return self.estimate.optimum.rise(self.x)
+        return self.estimate.optimum.rise(self.terms)
 
     @cached_property
     def errors(self) -> Floats:
@@ -63,7 +54,10 @@ class Residuals:
 
     @cached_property
     def leverage(self) -> Floats:
-        return np.asarray(np.einsum("ij,ij->j", self.unit, self.unit) * self.roots**2).clip(0, 1)
+        leverage = np.einsum("ij,ij->j", self.unit, self.unit)
+        if (absorption := self.estimate.absorption) is not None:
+            leverage += absorption.dummies.leverage(self.block.effect_codes(self.rows))
+        return np.asarray(leverage * self.roots**2).clip(0, 1)
 
     @cached_property
     def slack(self) -> Floats:
@@ -77,17 +71,18 @@ class Residuals:
     def table(self) -> dict[str, Floats]:
         """The quantities that users see."""
         estimate, line = self.estimate, self.estimate.line
-        rise = self.rise if line is estimate.optimum else line.rise(self.x)
+        rise = self.rise if line is estimate.optimum else line.rise(self.terms)
         standardized = self.errors / np.sqrt(positive(estimate.variance) * self.slack)
         offset = 0.0 if self.block.offset is None else self.block.offset[self.rows]
+        absorbed = self.block.response[self.rows] - self.response
         return {
-            "fitted": rise + line.height + offset,
+            "fitted": rise + line.height + absorbed + offset,
             "residual": self.response - line.height - rise,
             "leverage": self.leverage,
             "standardized_residual": standardized,
             "cooks_distance": standardized**2
             * self.leverage
-            / (self.slack * max(estimate.rank, 1)),
+            / (self.slack * max(estimate.n - estimate.df_residual, 1)),
         }
 
 

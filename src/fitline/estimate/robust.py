@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fitline.base import limits
 from fitline.base.arrays import Floats
+from fitline.base.errors import FitlineError
 from fitline.design.rows import Rows
 from fitline.estimate.covariance import Covariance, Sandwich
 from fitline.estimate.estimate import Estimate
@@ -16,7 +18,7 @@ from fitline.estimate.residuals import Residuals
 
 @dataclass(frozen=True)
 class Meat:
-    scores: Floats  # Σ s sᵀ @ basis
+    scores: Floats  # Σ s sᵀ @ basis; one side stays in the data's basis, where s may be sparse
     lone: Floats  # how much each coefficient rests on rows of leverage 1
 
     def __add__(self, other: Meat) -> Meat:
@@ -37,6 +39,7 @@ class HC(Sandwich):
     def _meat(self, chunk: Residuals) -> Meat:
         variances, lone = chunk.errors**2, np.zeros(len(chunk.unit))
         if self.version >= 2:
+            _require_leverage(chunk.estimate)
             variances /= chunk.slack if self.version == 2 else chunk.slack**2
             if (alone := np.isnan(variances)).any():
                 # Such a row says nothing of its own variance. Intervals use the common one, and
@@ -50,4 +53,13 @@ class HC(Sandwich):
         if self.version == 1 and df > 0:
             scores = scores * (estimate.n / df)
         undefined = sums.lone > 1e-12 * np.square(estimate.root).sum(1)
-        return Covariance.robust(self, estimate, scores, df, undefined)
+        return Covariance.robust(self, estimate, estimate.basis.T @ scores, df, undefined)
+
+
+def _require_leverage(estimate: Estimate) -> None:
+    if estimate.absorption is not None and not estimate.absorption.dummies.is_small:
+        raise FitlineError(
+            "HC2 and HC3 need each row's leverage, which is found only if the absorbed effects "
+            f"besides the largest have at most {limits.LEVERAGE_LEVELS:,} levels in all. Give "
+            "--se hc1, or --cluster."
+        )

@@ -11,7 +11,8 @@ import numpy as np
 from fitline.base.arrays import Floats
 from fitline.design.recipe import Recipe, Role
 from fitline.design.sample import Sample
-from fitline.estimate.fit import Fit, pose
+from fitline.estimate.fit import Fit
+from fitline.estimate.posing import pose
 from fitline.solvers.algebra.least_squares import shortest
 from fitline.solvers.contract import Problem, RowReader, Solver
 from fitline.summary.summary import Summary

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fitline.design.recipe import Recipe, Role
+from fitline.design.recipe import Recipe, Role, roles_in
 from fitline.design.sample import Sample
-from fitline.formula.terms import Formula
+from fitline.formula.formula import Formula
 from fitline.summary.summary import Summary
 
 
@@ -15,10 +15,11 @@ def union(recipes: Sequence[Recipe]) -> Recipe:
     formula = Formula(
         "; ".join(formula.text for formula in formulas),
         tuple(dict.fromkeys(target for formula in formulas for target in formula.targets)),
-        tuple(dict.fromkeys(term for formula in formulas for term in formula.terms)),
+        tuple(dict.fromkeys(term for formula in formulas for term in formula.joint.terms)),
         intercept=True,
+        absorbed=tuple(dict.fromkeys(term for formula in formulas for term in formula.absorbed)),
     )
-    roles = {**first.roles, Role.PREDICTOR: formula.predictors, Role.RESPONSE: formula.outcomes}
+    roles = {**first.roles, **roles_in(formula)}
     meanings = {name: meaning for recipe in recipes for name, meaning in recipe.meanings.items()}
     return replace(first, formula=formula, roles=roles, meanings=meanings)
 
@@ -42,5 +43,7 @@ def part_of(whole: Sample[Summary], recipe: Recipe) -> Sample[Summary]:
     numbers.append(joint.products.index(response, len(joint.products) - len(joint.formula.targets)))
     ranges = numbers + [joint.range_index[node.title] for node in recipe.watched]
     slots = [joint.slots.index(slot) for slot in recipe.slots]
-    summary, *folds = (one.select(numbers, ranges, slots) for one in (whole.summary, *whole.folds))
+    effects = [joint.formula.absorbed.index(effect) for effect in recipe.formula.absorbed]
+    parts = whole.summary, *whole.folds
+    summary, *folds = (one.select(numbers, ranges, slots, effects) for one in parts)
     return replace(whole, recipe=recipe, summary=summary, folds=folds)

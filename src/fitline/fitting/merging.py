@@ -22,6 +22,7 @@ from fitline.summary.folds import LEAST_SAVED
 
 F = TypeVar("F", bound=Fit | GroupedFit)
 
+FOR_ERRORS = (Role.CLUSTER, Role.TIME)  # which only the old errors needed
 STALE = (
     "Robust errors and diagnostics need all the rows, so they were dropped: the errors are "
     "classical."
@@ -32,7 +33,7 @@ REPEATED = "The same data was added more than once, so its rows count more than 
 def update(fit: F, data: Any, reading: Mapping[str, Any], client: Any, again: bool = True) -> F:
     """The fit to the old rows and these. Only with `again` may they be rows that it holds."""
     fit.solver.without_rows()  # refuse before reading
-    old, recipe = fit.sample, fit.recipe.without(Role.CLUSTER)
+    old, recipe = fit.sample, fit.recipe.without(*FOR_ERRORS)
     binding = Binding(recipe, reopen(recipe, data, reading, client))
     new = summarise(binding, len(old.folds), old.seed, client)
     if not again and not {*old.fingerprints}.isdisjoint(new.fingerprints):
@@ -47,8 +48,7 @@ def merge(fits: Sequence[F], *more: Sample[Any]) -> F:
     """One fit to the rows of them all, and to any `more` that have been summarised."""
     if len(set(map(type, fits))) > 1:
         raise FitlineError("The models cannot be joined: some are grouped, and some are not.")
-    # Only the old errors needed the clusters.
-    samples = [replace(fit.sample, recipe=fit.recipe.without(Role.CLUSTER)) for fit in fits]
+    samples = [replace(fit.sample, recipe=fit.recipe.without(*FOR_ERRORS)) for fit in fits]
     samples = [_aligned(sample, samples[0].recipe) for sample in [*samples, *more]]
     solver, notes = _common_solver([fit.solver for fit in fits])
     if any(map(_needed_rows, fits)):
@@ -117,7 +117,8 @@ def _require_alike(first: Recipe, other: Recipe) -> None:
 
     def shape(recipe: Recipe) -> list[str]:
         formula = recipe.formula
-        terms = sorted(fold_name(label(term)) for term in formula.terms)
+        parts = formula.terms, formula.absorbed, formula.endogenous, formula.instruments
+        terms = [str(sorted(fold_name(label(term)) for term in part)) for part in parts]
         terms += sorted(fold_name(str(offset)) for offset in formula.offsets)
         return [fold_name(str(formula.response)), str(formula.intercept), *terms]
 

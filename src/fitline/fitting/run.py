@@ -14,6 +14,7 @@ from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError, quote
 from fitline.design.baselines import require_factors, with_baselines
 from fitline.design.binding import Binding, bind
+from fitline.design.ordering import in_time_order
 from fitline.design.recipe import Role
 from fitline.design.sample import Sample
 from fitline.estimate.fit import Fit
@@ -39,6 +40,8 @@ def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> list[Run]:
     bindings = [data]
     if not isinstance(data, Binding):
         bindings = bind(data, spec.sides, spec.extras, spec.reading, spec.rereads, spec.client)
+    if spec.time is not None and not (spec.se == "newey-west" or spec.diagnostics):
+        raise FitlineError("--time has no effect without --se newey-west or --diagnostics.")
     recipes, source = [binding.recipe for binding in bindings], bindings[0].source
     require_factors(recipes, spec.baseline)
     if spec.rereads and not source.rereadable:
@@ -63,7 +66,9 @@ def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> list[Run]:
             if spec.pictures:
                 raise diverged_run(error, sample, spec, source) from None
             raise
-    return examine(fits, spec, source) if spec.second_pass else [Run(fit) for fit in fits]
+    if not spec.second_pass:
+        return [Run(fit) for fit in fits]
+    return examine(fits, spec, in_time_order(replace(joint, recipe=whole.recipe)))
 
 
 def solve(

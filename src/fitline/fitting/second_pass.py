@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, cast
 
 from fitline.base.errors import FitlineError, quote
 from fitline.design.sample import Sample
-from fitline.estimate.fit import Fit, pose
+from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit
+from fitline.estimate.posing import pose
 from fitline.estimate.targets import MultipleFit
 from fitline.fitting.spec import Spec
 from fitline.questions.diagnostics.diagnosis import diagnose
@@ -43,10 +44,11 @@ def examine(fits: Sequence[AnyFit], spec: Spec, source: Source) -> list[Run]:
 
 def _examined(fit: Fit, spec: Spec, sums: ResidualSums) -> Run:
     fit = _with_errors(fit, spec, sums)
-    if spec.cluster is not None and len(sums.scores.clusters) < 2:
-        raise FitlineError(
-            f"--cluster needs two clusters or more, but {quote(spec.cluster)} has one."
-        )
+    for k, column in enumerate(spec.clusters):
+        if len(sums.scores.clusters[k]) < 2:
+            raise FitlineError(
+                f"--cluster needs two clusters or more, but {quote(column)} has one."
+            )
     if spec.diagnostics:
         fit = replace(fit, diagnostics=diagnose(fit, sums))
     return Run(fit, sums)
@@ -66,7 +68,10 @@ def _with_errors(fit: Fit, spec: Spec, sums: ResidualSums) -> Fit:
         raise FitlineError("The data changed while it was being read. Fit it again.")
     if (sandwich := spec.second_pass.sandwich) is None:
         return fit
-    return replace(fit, covariance=sandwich.covariance(fit.estimate, sums.scores))
+    scores: dict[int, Any] = sums.stage_scores or {}
+    stages = [sandwich.covariance(stage, scores[k]) for k, stage in enumerate(fit.first_stages)]
+    covariance = sandwich.covariance(fit.estimate, sums.scores)
+    return replace(fit, covariance=covariance, stage_covariances=stages)
 
 
 def diverged_run(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from fitline.base import limits
 from fitline.base.errors import FitlineError, quote, require_whole, require_within
@@ -36,7 +36,8 @@ class Spec:
     time: str | None = None
     solver: Solver = field(default_factory=Exact)
     se: StandardErrors = "classical"
-    cluster: str | None = None
+    lags: int | None = None
+    cluster: str | Sequence[str] | None = None
     level: float = DEFAULT_LEVEL
     cv: int | None = None
     seed: int | None = None  # of the solver if it takes one, and else of the folds
@@ -64,7 +65,7 @@ class Spec:
             ("--weights", self.weights),
             ("--by", self.by),
             ("--time", self.time),
-            ("--cluster", self.cluster),
+            *(("--cluster", name) for name in self.clusters),
         ):
             if not isinstance(name, str | None):
                 raise FitlineError(f"{option} takes the name of a column.")
@@ -79,6 +80,8 @@ class Spec:
         self._require_able_solver()
         if self.by is not None:
             self._require_groupable()
+        if any(right.kind == "parts" for _, right in self.sides):
+            self._require_absorbable()
 
     def _place_seed(self) -> None:
         own = getattr(self.solver, "seed", None)
@@ -96,7 +99,7 @@ class Spec:
     def _require_able_solver(self) -> None:
         solver = self.solver
         errors = {
-            "--cluster": self.cluster is not None,
+            "--cluster": bool(self.clusters),
             "--se": self.second_pass.sandwich is not None,
             "--level": self.level != DEFAULT_LEVEL,
         }
@@ -127,6 +130,21 @@ class Spec:
         if self.solver.needs_folds:
             raise FitlineError("Fits by group take no cross-validation, so give --alpha.")
 
+    def _require_absorbable(self) -> None:
+        refused = {
+            "--by. Fit one group with --where, or let the terms interact with the group": self.by,
+            "--cv, as a fold's summary cannot be fitted or scored alone": self.cv,
+            f"{self.solver.title}: they are fitted exactly": self.solver != Exact(),
+        }
+        if what := _first(refused):
+            raise FitlineError(f"Absorbed effects and instruments do not go with {what}.")
+
+    @property
+    def clusters(self) -> list[str]:
+        if isinstance(self.cluster, list | tuple):
+            return list(self.cluster)
+        return [] if self.cluster is None else [cast(str, self.cluster)]
+
     @cached_property
     def sides(self) -> list[Sides]:
         if not self.formulas:
@@ -137,8 +155,8 @@ class Spec:
 
     @property
     def extras(self) -> Extras:
-        given = {Role.GROUP: self.by, Role.CLUSTER: self.cluster}
-        keys = {role: [name] for role, name in given.items() if name is not None}
+        given = {Role.GROUP: [] if self.by is None else [self.by], Role.CLUSTER: self.clusters}
+        keys = {role: names for role, names in given.items() if names}
         where = None if self.where is None else parse_extra(self.where, "--where")
         return Extras(keys, self.weights, where, self.time)
 
@@ -148,7 +166,8 @@ class Spec:
 
     @cached_property
     def second_pass(self) -> ResidualPass:
-        return ResidualPass(sandwich_for(self.se, self.cluster), self.diagnostics, self.pictures)
+        sandwich = sandwich_for(self.se, self.clusters, self.lags)
+        return ResidualPass(sandwich, self.diagnostics, self.pictures)
 
     @property
     def rereads(self) -> bool:
@@ -160,5 +179,5 @@ READING = [each.name for each in fields(ReadOptions)]
 OPTIONS = [each.name for each in fields(Spec) if each.name != "reading"]
 
 
-def _first(asked: Mapping[str, bool]) -> str | None:
+def _first(asked: Mapping[str, object]) -> str | None:
     return next((what for what, given in asked.items() if given), None)

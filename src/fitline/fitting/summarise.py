@@ -61,7 +61,9 @@ def summarise(binding: Binding, folds: int, seed: int, client: Any) -> Sample[An
         task = partial(_hopefully, recipe, partial(Folds.of, count=folds, seed=seed))
     else:
         task = partial(_hopefully, recipe, Summary.of)
-        readers = Readers.THREADS_IN_PLACE if recipe.is_plain else readers
+        readers = (
+            Readers.THREADS_IN_PLACE if recipe.is_plain or recipe.formula.absorbed else readers
+        )
     outcome = loop.run(partial(_share, recipe, task), source, recipe.meanings, client, readers)
     share, whole, remarks = outcome.result, outcome.result.whole, outcome.remarks
     if remarks.sampled:

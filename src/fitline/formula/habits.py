@@ -8,7 +8,7 @@ _EARLIER = (
     "A term sees one row at a time, so add the earlier row's value to the data as a column, as "
     "with shift(1) in Polars or pandas."
 )
-BY_LEVEL = "For an effect of each level of a column, add factor(column) as a term."
+BY_LEVEL = "To give each level of a column its own intercept, absorb it, as in y ~ x | firm."
 _STEP = "A comparison makes a step, as in I(age > 30), and counts as 0 or 1 in arithmetic."
 _NO_GAPS = "A row that a gap leaves undecided is dropped anyway, so no test is needed."
 
@@ -62,8 +62,8 @@ def advice_on(text: str, place: int, is_formula: bool) -> str:
     if is_formula and text.count("(", 0, place) == text.count(")", 0, place):
         if rest[0] in "<>=!&":
             return "Put a comparison inside I(), as in I(age > 30)."
-        if rest[0] == "|":
-            return BY_LEVEL
+        if rest[0] == "[" and "|" in text[:place]:
+            return "Slopes cannot be absorbed. For one in each level, add a term such as x:firm."
     else:
         for pattern, advice in _SYMBOLS.items():
             if re.match(pattern, rest):

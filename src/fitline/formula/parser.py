@@ -17,7 +17,9 @@ from fitline.formula.tree import Node, Sides
 
 # Repetitions are flat, so a sum of thousands of terms makes one node and no recursion.
 GRAMMAR = rf"""
-formula: sum "~" sum
+formula: sum "~" sum ((bar | tilde) sum)*
+bar: _OR
+tilde: "~"
 expression: either
 ?either: both (_OR both)*
 ?both: negated (_AND negated)*
@@ -48,8 +50,17 @@ TEXT: /"([^"\\]|\\.)*"|'([^'\\]|\\.)*'/s
 
 
 class _Builder(lark.Transformer[Any, Any]):
-    def formula(self, sides: list[Node]) -> Sides:
-        return sides[0], sides[1]
+    def formula(self, items: list[Any]) -> Sides:
+        left, *right = items
+        if len(right) == 1:
+            return left, right[0]
+        return left, Node("parts", "".join(right[1::2]), tuple(right[::2]))
+
+    def bar(self, _: list[Any]) -> str:
+        return "|"
+
+    def tilde(self, _: list[Any]) -> str:
+        return "~"
 
     def expression(self, items: list[Node]) -> Node:
         return items[0]

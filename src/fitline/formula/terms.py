@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from fitline.base import limits
 from fitline.base.errors import FitlineError, quote
 from fitline.formula import expressions, tree
-from fitline.formula.functions import function_of, inputs, learners, only_argument
+from fitline.formula.functions import function_of, only_argument
 from fitline.formula.tree import Node
 
 
@@ -50,108 +48,14 @@ def label(term: Term) -> str:
     return ":".join(variable.label for variable in term)
 
 
-@dataclass(frozen=True)
-class Formula:
-    """A model's response and terms. `text` expands to the same again."""
-
-    text: str
-    responses: tuple[Node, ...]
-    terms: tuple[Term, ...]
-    intercept: bool
-    offsets: tuple[Node, ...] = ()  # calls of `offset`
-
-    @staticmethod
-    def expand(left: Node, right: Node, others: Sequence[str] = ()) -> Formula:
-        """Expand two sides, with `others` as the columns that a dot stands for.
-
-        >>> from fitline.formula.parser import parse
-        >>> [label(term) for term in Formula.expand(*parse("y ~ (a + b)^2 + c^2")).terms]
-        ['a', 'b', 'I(c^2)', 'a:b']
-        """
-        expressions.check(left)
-        expansion = _Expansion(others)
-        found = sorted(expansion.terms(right), key=len)
-        variables = list(expansion.variables.values())
-        terms = tuple(tuple(variables[k] for k in sorted(term)) for term in found)
-        offsets = tuple(v.expressions[0] for term in terms for v in term if v.is_offset)
-        if any(len(term) > 1 and any(v.is_offset for v in term) for term in terms):
-            raise FitlineError("offset() must be a term of its own, not part of an interaction.")
-        spelled, terms = map(label, terms), tuple(term for term in terms if not term[0].is_offset)
-        if any(label(term) == str(left) for term in terms):
-            raise FitlineError(f"{quote(left)} is on both sides of the formula.")
-        if not terms and not expansion.intercept:
-            raise FitlineError("The formula leaves nothing to fit.")
-        text = str(right)
-        if expansion.used_dot and any(len(term) > 1 for term in terms):
-            group = Node("group", "", (tree.total([tree.name(other) for other in others]),))
-            text = str(right.rewrite(lambda leaf: group if leaf.kind == "dot" else leaf))
-        elif expansion.used_dot:
-            text = (" + ".join(spelled) or "1") + ("" if expansion.intercept else " - 1")
-        return Formula(f"{left} ~ {text}", (left,), terms, expansion.intercept, offsets)
-
-    @cached_property
-    def variables(self) -> list[Variable]:
-        return list({v.label: v for term in self.terms for v in term}.values())
-
-    @cached_property
-    def predictors(self) -> list[str]:
-        """The columns that the right side uses."""
-        return list(dict.fromkeys(name for node in self.right_side for name in node.names()))
-
-    @cached_property
-    def right_side(self) -> list[Node]:
-        """An expression for each variable, and the offsets."""
-        return [*(variable.expressions[-1] for variable in self.variables), *self.offsets]
-
-    @cached_property
-    def inputs(self) -> list[Node]:
-        """What a prediction varies with."""
-        return inputs(*self.right_side)
-
-    @cached_property
-    def targets(self) -> tuple[Node, ...]:
-        """What the terms are fitted to: the responses, less any offsets."""
-        if not self.offsets:
-            return self.responses
-        return (Node("chain", "-" * len(self.offsets), (self.response, *self.offsets)),)
-
-    @cached_property
-    def stands_alone(self) -> list[bool]:
-        """For each term, whether it shares no column with another, as x does with its square."""
-        inputs = [{name for v in term for name in v.inputs} for term in self.terms]
-        uses = Counter(name for names in inputs for name in names)
-        return [all(uses[name] == 1 for name in names) for names in inputs]
-
-    @property
-    def response(self) -> Node:
-        """Of a model that has one."""
-        return self.responses[0]
-
-    @cached_property
-    def outcomes(self) -> list[str]:
-        """The columns that the left side uses."""
-        return list(dict.fromkeys(name for node in self.responses for name in node.names()))
-
-    @cached_property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(self.predictors + self.outcomes))
-
-    @cached_property
-    def learners(self) -> dict[str, Node]:
-        """The calls that must learn from the data before they can be evaluated."""
-        return learners(*self.responses, *self.right_side)
-
-    @cached_property
-    def calculated(self) -> set[str]:
-        """The columns that must hold numbers: the response's, and those within expressions."""
-        inside = [v.expressions[-1] for v in self.variables if v.column is None]
-        return expressions.calculated(*self.responses, *self.offsets, *inside)
+def title(term: Term) -> str:
+    return ":".join(variable.title for variable in term)
 
 
 Terms = dict[frozenset[int], None]  # an ordered set of sets of variables
 
 
-class _Expansion:
+class Expansion:
     """The algebra of Wilkinson and Rogers, on variables numbered as they first appear."""
 
     def __init__(self, others: Sequence[str]) -> None:
@@ -159,6 +63,12 @@ class _Expansion:
         self.variables: dict[str, Variable] = {}
         self.numbers: dict[str, int] = {}
         self.intercept, self.used_dot = True, False
+
+    def expand(self, node: Node) -> tuple[Term, ...]:
+        """The terms of one sum, the simplest first."""
+        found = sorted(self.terms(node), key=len)
+        variables = list(self.variables.values())
+        return tuple(tuple(variables[k] for k in sorted(term)) for term in found)
 
     def terms(self, node: Node, adding: bool = True) -> Terms:
         match node.kind:

@@ -26,6 +26,7 @@ class Node:
     compare             two children, and the operator between them
     logic               children joined by the one operator in text, & or |
     not                 the child, negated
+    parts               a right side with effects or instruments; text has its marks, | and ~
     """
 
     kind: str
@@ -87,7 +88,7 @@ class Node:
                 return "^".join(parts)
             case "call":
                 return f"{self.text}({', '.join(parts)})"
-            case "chain":
+            case "chain" | "parts":
                 joints = ["", *(op if op in "/:" else f" {op} " for op in self.text)]
                 return "".join(joint + part for joint, part in zip(joints, parts, strict=True))
         return self.text

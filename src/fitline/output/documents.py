@@ -197,6 +197,9 @@ def of_comparison(result: Result, folded: Folded, ranked: bool) -> Document:
         errors = [own[term][1] if term in own else None for own in found]
         if any(error is not None for error in errors):
             rows.append(["", *("" if e is None else f"({number(e, 4)})" for e in errors)])
+    for name in dict.fromkeys(name for model in models for name in model.get("absorbed", ())):
+        has = [name in model.get("absorbed", ()) for model in models]
+        rows.append([f"{name} (absorbed)", *("yes" if each else "" for each in has)])
     measures = _measures(result, ranked)
     for name, values in measures.items():
         show = {"Rows": "{:,}".format, "p": p_value}.get(name, number)
@@ -234,7 +237,8 @@ def of_comparison(result: Result, folded: Folded, ranked: bool) -> Document:
 
 
 def _measures(result: Result, ranked: bool) -> dict[str, list[Any]]:
-    keys = {"Rows": "n", "R-squared": "r_squared", "Residual SD": "residual_sd", "Epochs": "epochs"}
+    keys = {"Rows": "n", "R-squared": "r_squared", "Within R-squared": "within_r_squared"}
+    keys |= {"Residual SD": "residual_sd", "Epochs": "epochs"}
     if ranked:
         keys |= {"Adjusted R-squared": "adj_r_squared", "AIC": "aic", "BIC": "bic"}
         keys |= {"CV RMSE": "cv_rmse"}

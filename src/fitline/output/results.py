@@ -1,21 +1,20 @@
 """A fit as the dictionary that `--json` prints, with its notes."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress
 from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 
-from fitline.base.arrays import plain
-from fitline.base.errors import listing, quote
-from fitline.design.coding import Design
+from fitline.base.arrays import plain, positive
 from fitline.design.recipe import Role
 from fitline.estimate.anova import TermTest
 from fitline.estimate.fit import Fit
+from fitline.estimate.identification import first_stage_f, overidentification_p
 from fitline.estimate.inference import coefficient_table, goodness
+from fitline.formula.terms import label
+from fitline.output.notes import estimate_notes, model_notes
 from fitline.questions.comparison import NestedTest, nested_tests, obstacle
 from fitline.questions.diagnostics.diagnosis import CurveTest, Influence, NormalityTest
-from fitline.sources.batch import fold_name
 from fitline.summary.stack import Stack
 
 Numbers = list[float | None]  # one for each term; None is undefined
@@ -49,11 +48,18 @@ class FitResult(TypedDict):
     weights: str | None
     baselines: dict[str, str]
     notes: list[str]
-    # With a condition, offsets, clusters, descent, a penalty, cross-validation, and diagnostics:
+    # The rest come only with the options or the parts of a formula that they are about.
     where: NotRequired[str]
     offsets: NotRequired[list[str]]
-    cluster: NotRequired[str]
+    absorbed: NotRequired[dict[str, int]]
+    n_singletons: NotRequired[int]
+    within_r_squared: NotRequired[float | None]
+    instruments: NotRequired[list[str]]
+    first_stage_f: NotRequired[dict[str, float | None]]
+    overidentification_p: NotRequired[float | None]
+    cluster: NotRequired[str | list[str]]
     n_clusters: NotRequired[int]
+    lags: NotRequired[int]
     converged: NotRequired[bool]
     epochs: NotRequired[int]
     learning_rate: NotRequired[float]
@@ -97,7 +103,7 @@ def as_dicts(fit: Fit) -> Iterator[FitResult]:
         "response": str(formula.response),
         "terms": fit.design.names,
     }
-    settings, on_levels = _settings(fit), _level_notes(fit.design)
+    settings, on_model = _settings(fit), model_notes(fit)
     members: list[Any] = [((), summary.dropped, found)]
     if isinstance(summary, Stack):
         rows = (dict(zip(found, row, strict=True)) for row in zip(*found.values(), strict=True))
@@ -105,11 +111,11 @@ def as_dicts(fit: Fit) -> Iterator[FitResult]:
     estimate = fit.estimate
     ordinary = ~estimate.aliased.any(-1) & (estimate.rss > 0) & (estimate.df_residual > 0)
     for group, dropped, own in members:
-        n = summary.n if group == () else int(summary.n[group])
+        n = estimate.n if group == () else int(summary.n[group])
         counts = {"n": n, "n_missing": dropped.missing, "n_zero_weight": dropped.zero_weight}
-        notes = [*fit.sample.notes, *dropped.notes(), *on_levels, *fit.solution.notes]
+        notes = [*fit.sample.notes, *dropped.notes(), *on_model, *fit.solution.notes]
         if group == () or not ordinary[group]:  # which saves much time with many groups
-            notes += _estimate_notes(fit, group, own)
+            notes += estimate_notes(fit, group, own)
         yield cast(FitResult, heading | counts | own | settings | {"notes": notes})
 
 
@@ -142,6 +148,14 @@ def _settings(fit: Fit) -> dict[str, object]:
         keys["where"] = str(fit.recipe.where)
     if offsets := fit.recipe.formula.offsets:
         keys["offsets"] = list(map(str, offsets))
+    if (absorption := fit.estimate.absorption) is not None:
+        keys["absorbed"] = dict(zip(absorption.names, absorption.linkage.levels, strict=True))
+        keys["n_singletons"] = fit.sample.summary.n - absorption.n
+        keys["within_r_squared"] = 1 - fit.estimate.rss / positive(fit.estimate.tss)
+    if instruments := fit.recipe.formula.instruments:
+        keys |= {"method": "two-stage least squares", "instruments": list(map(label, instruments))}
+        keys["first_stage_f"] = first_stage_f(fit)
+        keys["overidentification_p"] = overidentification_p(fit)
     if descent := solution.descent:
         keys |= {"converged": descent.converged, "epochs": len(descent.cost_history) - 1}
         keys |= {"learning_rate": descent.learning_rate, "momentum": descent.momentum}
@@ -151,58 +165,3 @@ def _settings(fit: Fit) -> dict[str, object]:
     if solution.cv_rmse is not None:
         keys["cv_rmse"] = solution.cv_rmse
     return dict(plain({**keys, **(fit.diagnostics or {})}))
-
-
-def _level_notes(design: Design) -> list[str]:
-    said = []
-    for factor, levels in design.levels.items():
-        if len(levels) == 1:
-            said.append(
-                f"{quote(factor)} has the single level {quote(levels[0])}, so there is nothing to "
-                "compare."
-            )
-        first: dict[str, str] = {}
-        for level in levels:
-            if (twin := first.setdefault(fold_name(level), level)) != level:
-                said.append(
-                    f"{quote(factor)} has levels that differ only in case or spacing, such as "
-                    f"{listing([twin, level])}. They are kept apart."
-                )
-                break
-    return said
-
-
-def _estimate_notes(fit: Fit, group: Any, figures: dict[str, Any]) -> list[str]:
-    """What was aliased, and why anything is undefined."""
-    estimate, names, undefined, said = fit.estimate, fit.design.names, fit.covariance.undefined, []
-    if estimate.left_out[group].any():
-        said.append(
-            f"No coefficient for {listing(compress(names, estimate.left_out[group]))}: aliased, "
-            "which means constant or determined by the earlier terms on these rows."
-        )
-    elif estimate.aliased[group].any():
-        shared = listing(compress(names, estimate.aliased[group]))
-        said.append(f"Earlier columns determine {shared}, so they share one effect.")
-    if figures["df_residual"] == 0:
-        said.append(
-            "There are no more rows than coefficients, so the fit is exact and errors, tests "
-            "and intervals are undefined."
-        )
-    elif estimate.tss[group] == 0:
-        said.append("The response is constant, so R-squared and the tests are undefined.")
-    elif estimate.is_least_squares and estimate.rss[group] == 0:
-        said.append("The fit is perfect to rounding, so t, p, F, AIC and BIC are undefined.")
-    if not estimate.is_least_squares:
-        said.append(
-            "Standard errors and p-values hold only at the least-squares solution, so there are "
-            "none."
-        )
-    elif undefined is not None and undefined.any():
-        said.append(
-            f"Robust errors are undefined for {listing(compress(names, undefined))}: a single row "
-            "or cluster decides each."
-        )
-    robust = undefined is not None and estimate.rank > int(estimate.intercept)
-    if robust and figures["f_statistic"] is None and figures["residual_sd"]:
-        said.append("Too few rows or clusters bear on the terms for a robust F test of them all.")
-    return said

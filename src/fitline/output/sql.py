@@ -1,12 +1,13 @@
 """A fit as one SQL expression that gives what `predict` does, and NULL where that gives a gap."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from fitline.base import limits
 from fitline.base.errors import FitlineError, printable, quote, require_choice
 from fitline.design.evaluation import Product, Slot
 from fitline.design.recipe import Recipe
@@ -135,7 +136,7 @@ class _Writer:
     def prediction(self, fit: Fit) -> str:
         design, estimate, summary = fit.design, fit.estimate, fit.sample.summary
         constant, terms = float(estimate.line.height), []
-        for k, product in enumerate(fit.recipe.products[:-1]):
+        for k, product in enumerate(fit.recipe.term_products):
             place = design.position[1 + k]
             slope, origin = estimate.line.slopes[place], estimate.moments.origin[place]
             value = self.product(product)
@@ -147,11 +148,30 @@ class _Writer:
                 constant -= slope * origin
             if slope:
                 terms.append(f"{_number(slope)} * {value}")
-        for index, slot in enumerate(fit.recipe.slots):
+        for index, slot in enumerate(fit.recipe.term_slots):
             slopes = self._slopes(fit, index, slot, ())
             terms.append(f"{slopes} * {self.product(slot.product)}" if slot.product else slopes)
         offsets = map(self.value, fit.recipe.formula.offsets)
-        return _joined("\n + ", [_double(_number(constant)), *terms, *offsets])
+        return _joined(
+            "\n + ", [_double(_number(constant)), *terms, *self._absorbed(fit), *offsets]
+        )
+
+    def _absorbed(self, fit: Fit) -> Iterator[str]:
+        if (absorption := fit.estimate.absorption) is None:
+            return
+        effects, weights = fit.recipe.formula.absorbed, np.append(-fit.estimate.coefficients, 1.0)
+        for k, (effect, sums) in enumerate(
+            zip(effects, absorption.linkage.sums.effects, strict=True)
+        ):
+            if len(effect) > 1 or len(sums.labels) > limits.DESIGN_COLUMNS:
+                raise FitlineError(
+                    f"An expression can list an absorbed column of up to {limits.DESIGN_COLUMNS:,} "
+                    f"levels, which {quote(absorption.names[k])} is not. Use predict."
+                )
+            own = absorption.coefficients[k][:, [*range(len(weights) - 1), -1]] @ weights
+            yield self.case(
+                effect[0].expressions[0], sums.labels.names, [*map(_number, own)].__getitem__
+            )
 
     def _slopes(self, fit: Fit, index: int, slot: Slot, chosen: tuple[str, ...]) -> str:
         """The coefficient for the levels of a slot's factors, the first of which are chosen."""

@@ -46,6 +46,7 @@ def equation(result: Result, most: int = 12, hidden: Collection[str] = ()) -> li
             sign = f"{sign or '+'} "
         pieces.append(sign + number(abs(value)) + ("" if term == "(Intercept)" else f" * {term}"))
     rest = [f"+ {offset}" for offset in result.get("offsets", ())]
+    rest += [f"+ effect({name})" for name in result.get("absorbed", ())]
     if len(known) > len(shown):
         rest.append(f"+ ... ({count(len(known) - len(shown), 'more term')})")
     return [f"{result['response']} =", *(pieces or ["0"]), *rest]
@@ -90,7 +91,12 @@ def baseline_sentence(baselines: Mapping[str, str]) -> str:
 def errors_phrase(result: Result) -> str:
     if result["se"] == "cluster":
         clusters = count(result["n_clusters"], "cluster")
-        return f"standard errors clustered by {result['cluster']} ({clusters})"
+        if isinstance(result["cluster"], str):
+            return f"standard errors clustered by {result['cluster']} ({clusters})"
+        ways = " and ".join(result["cluster"])
+        return f"standard errors clustered by {ways} ({clusters} in the smaller)"
+    if result["se"] == "newey-west":
+        return f"Newey-West standard errors ({count(result['lags'], 'lag')})"
     return f"{'classical' if result['se'] == 'classical' else result['se'].upper()} standard errors"
 
 
@@ -103,6 +109,11 @@ def headline(result: Result) -> str:
         text += f", weighted by {result['weights']}"
     if result["se"] != "classical":
         text += f", with {errors_phrase(result)}"
+    if "absorbed" in result:
+        effects = (f"{name} ({count(size, 'level')})" for name, size in result["absorbed"].items())
+        text += f". Absorbed: {', '.join(effects)}"
+    if "instruments" in result:
+        text += f". Instruments: {', '.join(result['instruments'])}"
     return text + "."
 
 
@@ -118,6 +129,9 @@ def measure_rows(result: Result) -> Rows:
         ["R-squared", number(r_squared), share],
         ["RMSE", number(result["mse"] ** 0.5), "the typical size of an error"],
     ]
+    if "absorbed" in result:
+        within = number(result["within_r_squared"])
+        rows.insert(1, ["Within R-squared", within, "of what the absorbed effects leave"])
     if "cv_rmse" in result:
         rows.append(["CV RMSE", number(result["cv_rmse"]), "the same, on rows that were held out"])
     if result["residual_sd"] is not None:
@@ -129,6 +143,11 @@ def measure_rows(result: Result) -> Rows:
     if result["f_statistic"] is not None:
         gloss = f"{p_phrase(result['f_p'])} if no predictor mattered"
         rows.append(["F", number(result["f_statistic"]), gloss])
+    for term, f in result.get("first_stage_f", {}).items():
+        rows.append([f"First-stage F, {term}", number(f), "of its instruments; under 10 is weak"])
+    if result.get("overidentification_p") is not None:
+        gloss = "if all instruments are valid, with classical errors"
+        rows.append(["Sargan's p", p_value(result["overidentification_p"]), gloss])
     if result["aic"] is not None:
         gloss = f"BIC {number(result['bic'])}; only for the same rows and response"
         rows.append(["AIC", number(result["aic"]), gloss])

@@ -36,6 +36,8 @@ def obstacle(fits: Sequence[Fit]) -> str | None:
             return "their weights differ"
         if not _same_rows(first, fit):
             return "they were fitted to different rows"
+        if not _same_singletons(first, fit):
+            return "they drop different singletons"
     return None
 
 
@@ -58,6 +60,13 @@ def _same_rows(one: Fit, two: Fit) -> bool:
     return bool((apart <= 1e-10 * np.outer(lengths, lengths)).all())
 
 
+def _same_singletons(one: Fit, two: Fit) -> bool:
+    """Of two fits to the same rows."""
+    a, b = ({*map(fold_name, fit.recipe.layout.effects)} for fit in (one, two))
+    none = one.estimate.n == one.sample.summary.n
+    return bool(one.estimate.n == two.estimate.n and (none or a <= b or b <= a))
+
+
 def _places(recipe: Recipe) -> dict[str, int]:
     places = {name: k for k, name in enumerate(recipe.layout.numbers)} | recipe.range_index
     return {fold_name(name): k for name, k in places.items()}
@@ -68,7 +77,9 @@ def nested_tests(fits: Sequence[Fit]) -> tuple[list[NestedTest | None], list[str
     tests: list[NestedTest | None] = [None]
     notes = []
     for k, pair in enumerate(pairwise(fits), 1):
-        found = obstacle(pair) or _nested_test(*sorted(pair, key=lambda fit: fit.estimate.rank))
+        found = obstacle(pair) or _nested_test(
+            *sorted(pair, key=lambda fit: -fit.estimate.df_residual)
+        )
         tests.append(None if isinstance(found, str) else found)
         if isinstance(found, str):
             notes.append(f"There is no test between models {k} and {k + 1}: {found}.")
@@ -78,9 +89,11 @@ def nested_tests(fits: Sequence[Fit]) -> tuple[list[NestedTest | None], list[str
 def _nested_test(small: Fit, large: Fit) -> NestedTest | str:
     """Under the larger fit's errors. Or else the reason that there is none."""
     estimate, covariance = large.estimate, large.covariance
-    df = int(estimate.rank - small.estimate.rank)
+    df = int(small.estimate.df_residual - estimate.df_residual)
     if not (small.estimate.is_least_squares and estimate.is_least_squares):
         return "that needs least-squares fits"
+    if small.estimate.is_instrumented or estimate.is_instrumented:
+        return "with instruments, test the further terms of the larger with test"
     if not _is_within(small.recipe, large.recipe):
         return "neither has all the terms of the other"
     if not df:
@@ -88,6 +101,8 @@ def _nested_test(small: Fit, large: Fit) -> NestedTest | str:
     if covariance.sandwich is None:
         gain = max(float(small.estimate.rss - estimate.rss), 0.0)
         statistic = gain / float(estimate.variance) if estimate.variance > 0 else np.nan
+    elif {*small.recipe.formula.absorbed} != {*large.recipe.formula.absorbed}:
+        return "absorbed effects have no robust errors to test them by"
     else:
         kept, columns = set(_columns(small)), _columns(large)
         statistic, left_out = leave_out(
@@ -122,7 +137,8 @@ def _is_within(small: Recipe, large: Recipe) -> bool:
 
 
 def _parts(recipe: Recipe) -> list[tuple[list[Node], tuple[Node, ...]]]:
-    parts = [([f.expressions[0] for f in slot.factors], slot.product) for slot in recipe.slots]
+    slots = [*recipe.slots, *((effect, ()) for effect in recipe.formula.absorbed)]
+    parts = [([f.expressions[0] for f in factors], product) for factors, product in slots]
     constant = [()] if recipe.formula.intercept else []
     return parts + [([], product) for product in (*constant, *recipe.products[:-1])]
 

@@ -82,7 +82,8 @@ def effects(fit: Fit, at: Mapping[str, Any]) -> EffectsResult:
     for node in grid.categories:
         levels, each = grid.axes[node].levels, grid.average(by=node)
         names = [{"column": node.title, "level": level} for level in levels]
-        means += entries(names, each, height=True)
+        if fit.estimate.absorption is None:
+            means += entries(names, each, height=True)
         pairs = [name | {"baseline": levels[0]} for name in names[1:]]
         differences += entries(pairs, each.take(slice(1, None)) - each.take([0]))
     return {
@@ -117,6 +118,8 @@ def _notes(grid: Grid, entries: list[Any]) -> list[str]:
     formula, kinds = fit.recipe.formula, {n: m.kind for n, m in fit.recipe.meanings.items()}
     if formula.response.kind != "name":
         notes.append(f"Effects are on the scale of {quote(formula.response)}.")
+    if formula.absorbed and grid.categories:
+        notes.append("There are no adjusted means, since they rest on the absorbed effects.")
     if dated := [node.title for node in grid.numbers if kinds.get(node.title) == "date"]:
         notes.append(f"The slope of {listing(dated)} is for one day.")
     for node, axis in grid.axes.items():

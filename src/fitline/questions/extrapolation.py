@@ -48,6 +48,7 @@ def is_undetermined(estimate: Estimate, x: Any) -> Mask:
     means = moments.gram.products.hi[0] / moments.weight
     variances = moments.gram.products.hi.diagonal() / moments.weight - means**2
     spreads = np.sqrt(variances[moments.terms].clip(0.0))
-    slack = np.abs(relations) @ (rounding * sizes + 1e-7 * spreads)
+    floor = np.broadcast_to(moments.floor, moments.rounding.shape)[moments.terms]
+    slack = np.abs(relations) @ (rounding * sizes + 1e-7 * spreads + floor)
     slack = slack[:, None] + (np.abs(slopes) * rounding) @ abs(x)
     return np.asarray((np.abs(slopes @ x + at_origin[:, None]) > slack).any(0))

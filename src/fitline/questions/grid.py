@@ -143,11 +143,11 @@ class Grid:
     def _slots(self) -> Iterator[tuple[Slot, int]]:
         """Each with its number among the slots or, if it has no factors, its column."""
         design = self.fit.design
-        for k, product in enumerate(design.recipe.products[:-1]):
+        for k, product in enumerate(design.recipe.term_products):
             yield Slot((), product), design.position[1 + k]
         for offset in design.recipe.formula.offsets:
             yield Slot((), (offset,)), len(design.names)
-        for k, slot in enumerate(design.recipe.slots):
+        for k, slot in enumerate(design.recipe.term_slots):
             yield slot, k
 
     def _axes_of(self, slot: Slot) -> list[Node]:

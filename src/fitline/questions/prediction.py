@@ -26,7 +26,7 @@ from fitline.summary.block import Block
 Interval = Literal["confidence", "prediction"]
 Unseen = Literal["error", "gap"]
 Columns = dict[str, Any]
-INPUTS = (Role.PREDICTOR, Role.GROUP)
+INPUTS = (Role.PREDICTOR, Role.ABSORBED, Role.GROUP)
 UNSEEN = "(unseen)"  # the column that marks rows with a level or a group that was not fitted
 
 
@@ -181,9 +181,17 @@ def _predict(
     """For a stack of fits, `group` says which is each row's."""
     estimate, covariance = fit.estimate, fit.covariance
     unseen, novel = fit.design.check_levels(block, rows, request.advice)
+    if (absorption := estimate.absorption) is not None:
+        block = absorption.placed(block, rows, request.advice)
+        unseen |= np.minimum.reduce(block.effect_codes()) < 0
+        if request.marked:
+            novel |= absorption.linkage.are_apart(block.effect_codes())
     values, errors = np.empty(block.height), np.empty(block.height)
-    for chunk, x in fit.design.chunks(block, estimate.moments.origin, group):
-        line = estimate.line if group is None else estimate.line[group[chunk]]
+    for chunk, terms in fit.design.chunks(block, estimate.moments.origin, group):
+        line, x = estimate.line if group is None else estimate.line[group[chunk]], terms
+        if absorption is not None:  # what the effects leave of a response of zero is minus theirs
+            x, left = absorption.within(x, np.zeros(x.shape[1]), block.effect_codes(chunk))
+            line = replace(line, height=-left)
         values[chunk] = line.rise(x) + line.height
         if request.interval:
             errors[chunk] = covariance.deviation(x.T @ estimate.basis)
@@ -222,6 +230,11 @@ def predict_matrix(estimate: Estimate, matrix: Floats) -> Floats:
 
 
 def _require_intervals(estimate: Estimate) -> None:
+    if estimate.absorption is not None:
+        raise FitlineError(
+            "Absorbed effects have no standard errors, so their predictions have no intervals. "
+            "For those, fit the levels as terms, with factor()."
+        )
     if not estimate.is_least_squares:
         raise FitlineError(
             "Intervals hold only for least-squares coefficients, and these are penalised or "

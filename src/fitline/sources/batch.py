@@ -18,6 +18,7 @@ import numpy as np
 from fitline.base.arrays import Floats, Integers, Mask
 from fitline.base.errors import FitlineError, printable, quote, suggest
 from fitline.sources.levels import level_name
+from fitline.summary.index import Index, Keyed, renumber
 
 IN_PLACE = 2**25  # numbers in a partition that is read where it lies
 COMPILE_FROM = 2**23  # numbers in memory; a smaller job is done before Numba has loaded
@@ -51,25 +52,34 @@ class Labels:
     """A column of levels. A code of -1 is a gap."""
 
     codes: Integers
-    levels: list[str]
+    names: list[str] | Index
     respelled: tuple[tuple[str, str], ...] = ()  # cells, and the levels that they were read as
+
+    @property
+    def levels(self) -> list[str]:
+        return self.names.names if isinstance(self.names, Index) else self.names
+
+    @property
+    def keyed(self) -> Keyed:
+        """For a column without gaps. It spares millions of levels a string each."""
+        return Keyed(Index.of(self.names), self.codes)
 
     @staticmethod
     def of_numbers(values: Floats) -> Labels:
-        if values.dtype.kind in "iu" and len(values):
-            low, span = values.min(), int(values.max()) - int(values.min()) + 1
-            if span <= len(values):  # counting beats sorting
-                offsets = values.astype(np.intp, copy=False) - low.astype(np.intp)
-                seen = np.bincount(offsets) > 0
-                first = int(low)
-                levels = [str(first + offset) for offset in np.flatnonzero(seen).tolist()]
-                return Labels(offsets if seen.all() else (np.cumsum(seen) - 1)[offsets], levels)
+        if len(values) and values.dtype.kind in "iuf":
+            low, high = values.min().item(), values.max().item()
+            exact = 2**62 if values.dtype.kind in "iu" else 2 ** np.finfo(values.dtype).nmant
+            if -exact < low and high < exact:  # and so there is no NaN
+                whole = values.astype(np.int64, copy=False)
+                if values.dtype.kind != "f" or (whole == values).all():
+                    used, codes = renumber(whole - int(low), int(high) - int(low) + 1)
+                    return Labels(codes, Index(used + int(low)))
         distinct, codes = np.unique(values, return_inverse=True)
         codes[values != values] = -1
         return Labels(codes, [level_name(value) for value in distinct[distinct == distinct]])
 
     def __getitem__(self, rows: Any) -> Labels:
-        return Labels(self.codes[rows], self.levels)
+        return Labels(self.codes[rows], self.names)
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,18 @@ from typing import Any
 from fitline.base.arrays import plain
 from fitline.base.errors import FitlineError, quote
 from fitline.design.binding import parse_extra
-from fitline.design.recipe import Recipe, Role
+from fitline.design.recipe import Recipe, Role, roles_in
 from fitline.design.sample import Sample
 from fitline.estimate.covariance import Covariance, Sandwich
-from fitline.estimate.fit import Fit, pose
+from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit
 from fitline.estimate.kinds import sandwich_for
+from fitline.estimate.newey_west import NeweyWest
+from fitline.estimate.posing import pose
 from fitline.formula.expressions import calculated, require_kinds
+from fitline.formula.formula import Formula
 from fitline.formula.functions import function_of
 from fitline.formula.parser import parse
-from fitline.formula.terms import Formula
 from fitline.solvers.contract import Descent, Path, Solution, Solver
 from fitline.solvers.registry import SOLVERS
 from fitline.sources.batch import Meaning
@@ -90,7 +92,9 @@ def _estimator(solver: Solver) -> schema.Estimator:
 
 
 def _covariance(covariance: Covariance) -> schema.Covariance:
-    return schema.Covariance(pack(covariance.meat), covariance.df, pack(covariance.undefined))
+    lags = covariance.sandwich.lags if isinstance(covariance.sandwich, NeweyWest) else None
+    meat, undefined = pack(covariance.meat), pack(covariance.undefined)
+    return schema.Covariance(meat, covariance.df, undefined, lags, covariance.notes)
 
 
 def _estimate(fit: Fit) -> schema.Estimate:
@@ -118,6 +122,7 @@ def _estimate(fit: Fit) -> schema.Estimate:
         path,
         None if fit.covariance.sandwich is None else _covariance(fit.covariance),
         solution.notes,
+        list(map(_covariance, fit.stage_covariances)),
     )
 
 
@@ -126,7 +131,7 @@ def from_record(model: schema.Model) -> Fit | GroupedFit:
     summary, folds = summaries.from_record(model.summary, recipe)
     sample: Sample[Any] = Sample(recipe, summary, model.notes, folds, spec.seed, model.tables)
     solver = _solver_of(model.estimator)
-    sandwich = sandwich_for(spec.se, recipe.column(Role.CLUSTER))
+    sandwich = sandwich_for(spec.se, recipe.roles.get(Role.CLUSTER, ()))
     if Role.GROUP in recipe.roles:
         return _grouped_fit(model, GroupedFit(sample, solver, spec.level), sandwich)
     if model.estimate is None:
@@ -136,7 +141,12 @@ def from_record(model: schema.Model) -> Fit | GroupedFit:
     fit = Fit.of(sample, pose(sample), solver, solution, spec.level)
     require((robust is None) == (sandwich is None), "errors")
     if robust is not None:
-        fit = replace(fit, covariance=_covariance_of(robust, sandwich, len(names)))
+        stages = zip(model.estimate.first_stages, fit.first_stages, strict=True)
+        fit = replace(
+            fit,
+            covariance=_covariance_of(robust, sandwich, len(names)),
+            stage_covariances=[_covariance_of(c, sandwich, len(s.aliased)) for c, s in stages],
+        )
     return replace(fit, diagnostics=model.diagnostics)
 
 
@@ -148,7 +158,8 @@ def recipe_of(spec: schema.Spec, columns: Sequence[schema.Column]) -> Recipe:
     }
     roles = {role: [c.name for c in columns if role in c.roles] for role in Role}
     require({*Role} >= {role for column in columns for role in column.roles}, "roles")
-    del roles[Role.PREDICTOR], roles[Role.RESPONSE]  # the formula has them, in its own order
+    for role in roles_in(formula):  # which has them in its own order
+        del roles[role]
     texts = {Role.WEIGHT: spec.weights, Role.FILTER: spec.where}
     computed = {role: parse_extra(text, role) for role, text in texts.items() if text is not None}
     for role, node in computed.items():
@@ -157,7 +168,7 @@ def recipe_of(spec: schema.Spec, columns: Sequence[schema.Column]) -> Recipe:
     if Role.WEIGHT not in computed:
         numeric.update(roles[Role.WEIGHT])
     kinds = {name: meaning.kind for name, meaning in meanings.items()}
-    for node in (*computed.values(), formula.response, *formula.right_side):
+    for node in (*computed.values(), *formula.nodes):
         require_kinds(node, kinds)
     require(all(meanings[name].kind != "category" for name in numeric), "columns")
     for text, call in formula.learners.items():
@@ -189,7 +200,11 @@ def _grouped_fit(model: schema.Model, fit: GroupedFit, sandwich: Sandwich | None
 
 def _covariance_of(record: schema.Covariance, sandwich: Sandwich | None, size: int) -> Covariance:
     meat = unpack(record.meat, (size, size), finite=False)
-    return Covariance(meat, record.df, sandwich, unpack(record.undefined, (size,), "|b1"))
+    undefined = unpack(record.undefined, (size,), "|b1")
+    if isinstance(sandwich, NeweyWest):
+        require(record.lags is not None, "errors")
+        sandwich = NeweyWest(record.lags)
+    return Covariance(meat, record.df, sandwich, undefined, record.notes)
 
 
 def _solution_of(record: schema.Estimate, size: int, intercept: bool) -> Solution:

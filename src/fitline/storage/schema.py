@@ -122,6 +122,37 @@ class Folds(Record):
     sums: list[tuple[Count, Sums]]  # by number; the others are empty
 
 
+class Effect(Record):
+    """Its sums are about zero, with a row a level: of the constant, the numbers and the cells."""
+
+    name: str
+    levels: Array | list[str]
+    counts: Array
+    sums: Precise
+
+
+class Table(Record):
+    """A sparse matrix: where each row's entries start, their columns, and their values."""
+
+    starts: Array
+    columns: Array
+    values: Array
+
+
+class Pairs(Record):
+    """The rows that have each pair of levels of two effects, and any weights in two parts."""
+
+    down: Count
+    across: Count
+    tables: list[Table]
+
+
+class Absorbed(Record):
+    cells: list[Cell]
+    effects: list[Effect]
+    pairs: list[Pairs]
+
+
 class Summary(Record):
     columns: list[str]  # the numeric ones, which follow the constant
     slots: list[str]  # the terms that cells belong to
@@ -131,6 +162,7 @@ class Summary(Record):
     dropped: Dropped
     groups: Groups | None = None
     folds: Folds | None = None
+    absorbed: Absorbed | None = None
 
 
 class Descent(Record):
@@ -153,6 +185,8 @@ class Covariance(Record):
     meat: Array
     df: Count
     undefined: Array
+    lags: Count | None = None
+    notes: tuple[str, ...] = ()
 
 
 class Estimate(Record):
@@ -165,6 +199,7 @@ class Estimate(Record):
     path: Path | None = None
     covariance: Covariance | None = None
     notes: tuple[str, ...] = ()
+    first_stages: list[Covariance] = []
 
 
 class Model(Record):

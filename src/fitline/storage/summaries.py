@@ -10,7 +10,7 @@ from fitline.base.arrays import Floats
 from fitline.design.evaluation import Slot
 from fitline.design.recipe import Recipe, Role
 from fitline.design.sample import Sample
-from fitline.storage import schema
+from fitline.storage import absorbed, schema
 from fitline.storage.arrays import pack, pack_precise, require, unpack, unpack_precise
 from fitline.summary.block import Block, Cell, Dropped
 from fitline.summary.double import sum_by
@@ -44,6 +44,7 @@ def to_record(sample: Sample[Any]) -> schema.Summary:
         schema.Dropped(**asdict(summary.dropped)),
         groups,
         folds,
+        absorbed.to_record(summary.absorbed, layout.effects) if layout.effects else None,
     )
 
 
@@ -64,7 +65,8 @@ def _sums(summary: Summary | Stack) -> schema.Sums:
 
 def from_record(record: schema.Summary, recipe: Recipe) -> tuple[Summary | Stack, list[Summary]]:
     """The summary and its folds, with their columns put by name in the recipe's order."""
-    stored = record.columns, record.ranges.names, record.slots
+    effects = [effect.name for effect in record.absorbed.effects] if record.absorbed else []
+    stored = record.columns, record.ranges.names, record.slots, effects
     require(list(map(sorted, stored)) == list(map(sorted, recipe.layout)), "columns")
     require((record.groups is None) == (Role.GROUP not in recipe.roles), "groups")
     order = recipe.layout.places_in(*stored)
@@ -156,6 +158,7 @@ def _summary(record: schema.Summary) -> Summary:
     cell_ranges = unpack(ranges.cells, (len(summary.cells), 2), finite=False)
     return replace(
         summary,
+        absorbed=absorbed.from_record(record.absorbed, summary) if record.absorbed else None,
         levels=replace(summary.levels, ranges=cell_ranges),
         low=unpack(ranges.low, (len(ranges.names),)),
         high=unpack(ranges.high, (len(ranges.names),)),

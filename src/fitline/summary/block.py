@@ -12,6 +12,7 @@ from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
 from fitline.base.errors import count, quote
 from fitline.summary.double import Double
+from fitline.summary.index import Keyed, renumber
 
 
 class Cell(NamedTuple):
@@ -80,6 +81,7 @@ class Block:
     names: tuple[str, ...] = ()  # of the numbers and the weights, by which to count any gaps
     subset: Integers | None = None  # the rows that count, if they have not been gathered
     offset: Floats | None = None  # what has been taken from the response
+    effects: list[Keyed] = field(default_factory=list)  # the levels of absorbed effects
 
     @property
     def height(self) -> int:
@@ -107,6 +109,7 @@ class Block:
             dropped=Dropped(),
             subset=None,
             offset=None if self.offset is None else self.offset[rows],
+            effects=[effect.take(rows) for effect in self.effects],
         )
 
     def gathered(self) -> Block:
@@ -114,6 +117,9 @@ class Block:
         if self.subset is None:
             return self
         return replace(self.take(self.subset), dropped=self.dropped)
+
+    def effect_codes(self, rows: slice = slice(None)) -> list[Integers]:
+        return [effect.codes[rows] for effect in self.effects]
 
     def column(self, j: int) -> Double:
         """Numeric column `j`, with its low part."""
@@ -135,14 +141,6 @@ def is_moderate(
 ) -> bool:
     """Whether there is no gap, and every value is above `low` and at most `high`."""
     return low < float(values.min(initial=1.0)) and float(values.max(initial=1.0)) <= high
-
-
-def renumber(codes: Integers, size: int) -> tuple[Integers, Integers]:
-    """The codes in use, and each row's position among them."""
-    if size > 4 * len(codes) + 1024:
-        return np.unique(codes, return_inverse=True)
-    seen = np.bincount(codes, minlength=size) > 0
-    return np.flatnonzero(seen), codes if seen.all() else (np.cumsum(seen) - 1)[codes]
 
 
 def ranges_by(values: Floats, codes: Integers, size: int) -> tuple[Floats, Floats]:

@@ -112,6 +112,10 @@ class Double:
     def __getitem__(self, index: Any) -> Double:
         return Double(self.hi[index], self.lo[index])
 
+    def take(self, places: Integers, axis: int = 0) -> Double:
+        """As indexing by an array, but quicker."""
+        return Double(self.hi.take(places, axis), self.lo.take(places, axis))
+
     def __setitem__(self, index: Any, value: Double) -> None:
         self.hi[index] = value.hi
         self.lo[index] = value.lo

@@ -14,10 +14,15 @@ import numpy as np
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
 from fitline.base.errors import FitlineError
-from fitline.summary.block import Block, Cell, Indicators, ranges_by, renumber
+from fitline.summary.block import Block, Cell, Indicators, ranges_by
 from fitline.summary.double import Double
+from fitline.summary.index import renumber
 
 EMPTY_RANGE, ANY_RANGE = np.array([np.inf, -np.inf]), np.array([-np.inf, np.inf])
+TOO_MANY_LEVELS = (
+    "Absorb a large category, as in y ~ x | firm, which takes millions of levels. Or leave it "
+    "out, or fit its levels apart with --by."
+)
 
 
 @dataclass(frozen=True)
@@ -123,8 +128,7 @@ def require_room(columns: int) -> None:
     if columns - 2 > limits.DESIGN_COLUMNS:
         raise FitlineError(
             f"The model needs {columns - 2:,} columns or more, counting one for each level of a "
-            f"category, and the limit is {limits.DESIGN_COLUMNS:,}. Leave out a term, or fit "
-            "the levels apart with --by."
+            f"category, and the limit is {limits.DESIGN_COLUMNS:,}. {TOO_MANY_LEVELS}"
         )
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fitline.base.arrays import Floats
+from fitline.base.arrays import Floats, Integers
 from fitline.summary.double import Double
 from fitline.summary.gram import Gram
 
@@ -28,6 +28,7 @@ class Moments:
     rounding: Floats
     intercept: bool
     responses: int = 1
+    floor: Floats | float = 0.0  # of each column's noise, if it is what is left of a longer one
 
     @staticmethod
     def of(gram: Gram, rounding: Floats, intercept: bool, responses: int = 1) -> Moments:
@@ -50,9 +51,14 @@ class Moments:
     def noise(self) -> Floats:
         """The length of each column's rounding: as it came, and at least of its products."""
         about_origin = np.sqrt(np.abs(self.gram.products.hi.diagonal(0, -2, -1)))
-        return np.asarray(
-            np.maximum(self.rounding * self.gram.norms, FLOAT64_ROUNDING * about_origin)
-        )
+        own = np.maximum(self.rounding * self.gram.norms, FLOAT64_ROUNDING * about_origin)
+        return np.asarray(np.maximum(own, self.floor))
+
+    def columns(self, chosen: Integers, responses: int = 1) -> Moments:
+        """Another problem on the same rows. `chosen` starts with the constant."""
+        floor = np.broadcast_to(self.floor, self.rounding.shape)[chosen]
+        gram, rounding = self.gram.columns(chosen), self.rounding[chosen]
+        return Moments(gram, rounding, self.intercept, responses, floor)
 
     @property
     def weight(self) -> float:

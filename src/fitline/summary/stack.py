@@ -171,8 +171,10 @@ class Stack:
             self.dropped_by_group.map(placed),
         )
 
-    def select(self, numbers: Sequence[int], ranges: Sequence[int], slots: Sequence[int]) -> Stack:
-        """Rearrange the numeric columns, the ranges and the slots."""
+    def select(
+        self, numbers: Sequence[int], ranges: Sequence[int], slots: Sequence[int], *_: object
+    ) -> Stack:
+        """Rearrange the numeric columns, the ranges and the slots. Groups absorb no effects."""
         cells = range(self.width, self.width + len(self.cells))
         return replace(
             self,

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline.base.arrays import Floats
+from fitline.summary.absorbed import AbsorbedSums
 from fitline.summary.block import Block, Cell, Dropped
 from fitline.summary.double import Double
 from fitline.summary.gram import Gram
 from fitline.summary.kernels.precision import multiply
-from fitline.summary.kernels.tiles import Census, Tiles
+from fitline.summary.kernels.tiles import Census, Multiplier, Tiles
 from fitline.summary.levels import LevelSums
 from fitline.summary.moments import FLOAT64_ROUNDING
 
@@ -31,6 +32,7 @@ class Summary:
     totals: Floats  # of the same, unweighted
     rounding: Floats
     dropped: Dropped
+    absorbed: AbsorbedSums | None = None
 
     @staticmethod
     def of(block: Block) -> Summary:
@@ -40,8 +42,18 @@ class Summary:
         high = np.append(census.high, [column.max(initial=-np.inf) for column in block.watched])
         totals = gram.totals[1:] if census.totals is None else census.totals
         totals = np.append(totals, [column.sum() for column in block.watched])
-        n, log_weights, dropped = census.n, census.log_weights, census.dropped
-        return Summary(n, log_weights, gram, levels, low, high, totals, block.rounding, dropped)
+        return Summary(
+            census.n,
+            census.log_weights,
+            gram,
+            levels,
+            low,
+            high,
+            totals,
+            block.rounding,
+            census.dropped,
+            AbsorbedSums.of(block) if block.effects else None,
+        )
 
     @property
     def is_defined(self) -> bool:
@@ -73,15 +85,22 @@ class Summary:
             self.totals + other.totals,
             np.maximum(self.rounding, other.rounding),
             self.dropped + other.dropped,
+            self.absorbed + other.absorbed if self.absorbed and other.absorbed else None,
         )
 
     def select(
-        self, numbers: Sequence[int], ranges: Sequence[int], slots: Sequence[int]
+        self,
+        numbers: Sequence[int],
+        ranges: Sequence[int],
+        slots: Sequence[int],
+        effects: Sequence[int] = (),
     ) -> Summary:
-        """Choose and order the numeric columns, the ranges and the slots."""
+        """Choose and order the numeric columns, the ranges, the slots and the absorbed effects."""
         columns = np.array([0, *(1 + k for k in numbers)])
+        absorbed = self.absorbed if effects else None
         return replace(
             self,
+            absorbed=absorbed and absorbed.select(columns, slots, effects),
             gram=self.gram.columns(columns),
             levels=self.levels.select(columns, slots),
             low=self.low[list(ranges)],
@@ -120,8 +139,11 @@ def _products(block: Block, levels: LevelSums) -> tuple[Gram, Census]:
         census = Census(0, 0.0, nothing, -nothing, None, block.dropped)
         return Gram(np.zeros(width), Double.zeros(width, width)), census
     with np.errstate(all="ignore"):  # what overflows leaves the summary undefined
+        rows: Multiplier
         if block.large and not block.lows:
             from fitline.summary.kernels.compiled import CompiledTiles
 
-            return multiply(CompiledTiles(block), block.height, levels)
-        return multiply(Tiles(block), block.height, levels)
+            rows = CompiledTiles(block)
+        else:
+            rows = Tiles(block)
+        return multiply(rows, block.height, levels, absorbing=bool(block.effects))

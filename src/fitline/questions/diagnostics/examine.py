@@ -33,6 +33,7 @@ class ResidualSums:
     checks: CheckSums | None = None
     influential: Influential | None = None
     points: Points | None = None
+    stage_scores: ByFit | None = None  # as `scores`, for each first stage
 
     def __add__(self, other: ResidualSums) -> ResidualSums:
         sums = []
@@ -49,11 +50,15 @@ class ResidualSums:
         rss, moments = float(estimate.rss), estimate.moments
         lengths = moments.gram.norms[moments.terms] * estimate.optimum.slopes
         rounding = 1e-26 * float(lengths @ lengths + moments.gram.norms[-1] ** 2)
+        floor = np.broadcast_to(moments.floor, moments.rounding.shape)
+        rounding += float(
+            np.square(floor[moments.terms] * estimate.optimum.slopes).sum() + floor[-1] ** 2
+        )
         close = abs(self.squares - rss) <= 1e-6 * rss + np.sqrt(rss * rounding)
         return bool(self.n == estimate.n and close)
 
 
-class ByFit(dict[int, ResidualSums]):
+class ByFit(dict[int, Any]):
     def __add__(self, other: ByFit) -> ByFit:
         both = {place: self[place] + other[place] for place in self.keys() & other}
         return ByFit(self | other | both)
@@ -82,7 +87,7 @@ class ResidualPass:
         return loop.run(partial(self._of_groups, fit), source, fit.recipe.meanings, client).result
 
     def _of_batch(self, fits: Sequence[Fit], complete: bool, batch: Batch) -> ByFit:
-        return ByFit(enumerate(self._of_rows(f, *f.recipe.read(batch, complete)) for f in fits))
+        return ByFit(enumerate(self._of_rows(f, *f.read(batch, complete)) for f in fits))
 
     def _of_groups(self, fit: GroupedFit, batch: Batch) -> ByFit:
         block, rows = fit.recipe.read(batch)
@@ -99,7 +104,7 @@ class ResidualPass:
 
         def inspected() -> Iterator[Residuals]:
             """Each chunk is put to every use while it is in the cache."""
-            for chunk in Residuals.of(fit.estimate, fit.design, block):
+            for chunk in fit.residuals(block):
                 squares.append(chunk.errors @ chunk.errors)
                 if self.checks:
                     checks.append(CheckSums.of(fit.design, chunk))
@@ -119,18 +124,25 @@ class ResidualPass:
             sum(checks[1:], checks[0]) if checks else None,
             Influential.of(table, rows) if table else None,
             Points.of(fit, table, rows) if self.points else None,
+            self._of_first_stages(fit, block, rows),
         )
+
+    def _of_first_stages(self, fit: Fit, block: Block, rows: Rows) -> ByFit | None:
+        if self.sandwich is None:
+            return None
+        stages = (fit.first_stage_residuals(block, k) for k in range(len(fit.first_stages)))
+        return ByFit(enumerate(self.sandwich.sums(each, rows) for each in stages))
 
 
 def row_table(fit: Fit, source: Source) -> dict[str, Floats]:
     """The measures of every row that is used, with its line or index in the source."""
 
     def task(batch: Batch) -> tuple[str, dict[str, Floats]]:
-        block, rows = fit.recipe.read(batch)
+        block, rows = fit.read(batch)
         fit.design.check_levels(block, rows)
         numbers = np.asarray(batch.locator.numbers, int)
         place = {"place": numbers if rows.kept is None else numbers[rows.kept]}
-        chunks = Residuals.of(fit.estimate, fit.design, block)
+        chunks = fit.residuals(block)
         found = join_columns([chunk.table() for chunk in chunks])
         return batch.locator.unit, found and place | found
 

@@ -103,9 +103,7 @@ def null_space(moments: Moments, is_aliased: Mask) -> Floats:
     null[:, is_aliased] = np.eye(len(aliased))
     if kept.size and aliased.size:
         order = np.concatenate([[] if moments.intercept else [0], kept, aliased]).astype(int)
-        relations = Moments(
-            moments.gram.columns(order), moments.rounding[order], moments.intercept, len(aliased)
-        )
+        relations = moments.columns(order, len(aliased))
         null[:, ~is_aliased] = -least_squares(relations).coefficients
     return null
 

@@ -12,6 +12,11 @@ from fitline.sources.batch import BOOLEAN_LEVELS, Labels, Meaning, fold_level
 from fitline.sources.cells import spelling
 from fitline.sources.cells.columns import PADDING, TYPED, BadCellError, Missing
 from fitline.sources.levels import NUMERAL, TIMED, level_name
+from fitline.summary.index import Index
+
+MANY = 1_000  # levels, from which it pays to see whether any needs attention
+IDENTIFIER = r"^[!-~](?:[ -~]*[!-~])?$"  # printable ASCII, without padding
+RESPELLED = f"{NUMERAL}|{TIMED}|{TYPED}|^(?i:true|false)$|^-?[0-9]+[.][0-9]*0$"
 
 
 def read_labels(raw: Any, meaning: Meaning, missing: Missing) -> Labels:
@@ -23,6 +28,8 @@ def read_labels(raw: Any, meaning: Meaning, missing: Missing) -> Labels:
     cells = written(pl.Series(raw, nan_to_null=True))
     found = cells.drop_nulls().unique(maintain_order=True)
     codes = cells.cast(pl.Enum(found)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    if len(found) > MANY and not boolean and _are_clean(found, meaning, missing):
+        return Labels(codes, Index(found))
     names = level_names(found, meaning.numerals)
     if boolean:
         names = [BOOLEAN_LEVELS[int(name)] if name in ("0", "1") else name for name in names]
@@ -44,6 +51,14 @@ def read_labels(raw: Any, meaning: Meaning, missing: Missing) -> Labels:
     if len(index) < len(names):
         codes = np.array([*(index.get(name, -1) for name in names), -1])[codes]
     return Labels(codes, list(index), tuple(respelled.items()))
+
+
+def _are_clean(found: pl.Series, meaning: Meaning, missing: Missing) -> bool:
+    """Whether each distinct cell is a level as it stands, as most identifiers are."""
+    special = [*spelling.GAPS_IN_TEXT, *(missing or ()), *map(level_name, missing or ())]
+    if meaning.spellings or found.is_in(special).any():
+        return False
+    return bool(found.str.contains(IDENTIFIER).all() and not found.str.contains(RESPELLED).any())
 
 
 def _fits_numpy(raw: pl.Series) -> bool:

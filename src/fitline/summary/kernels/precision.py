@@ -19,10 +19,15 @@ SMALL_BLOCK = 200_000  # multiplications; below this, full precision costs less 
 MOST_LEVELS_TESTED = 1_000
 
 
-def multiply(rows: Multiplier, height: int, levels: LevelSums) -> tuple[Gram, Census]:
+def multiply(
+    rows: Multiplier, height: int, levels: LevelSums, absorbing: bool
+) -> tuple[Gram, Census]:
     """The products of a block's numeric columns, redone precisely if the plain ones won't do."""
     slices = ALL_SLICES
-    if height * len(rows.origin) ** 2 > SMALL_BLOCK:
+    large = height * len(rows.origin) ** 2 > SMALL_BLOCK
+    if large and absorbing:  # no block can tell how much of a column the effects will explain
+        slices = 3
+    elif large:
         products, census = rows.survey(slices=1)
         gram = Gram(rows.origin, products)
         if np.isnan(census.log_weights):

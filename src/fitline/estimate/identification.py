@@ -1,0 +1,34 @@
+"""Whether instruments are strong enough, and whether they agree with each other."""
+
+import numpy as np
+
+from fitline.estimate.anova import leave_out
+from fitline.estimate.covariance import Covariance
+from fitline.estimate.fit import Fit
+
+WEAK = 10  # Staiger and Stock's rule of thumb, for a first-stage F
+
+
+def first_stage_f(fit: Fit) -> dict[str, float]:
+    """For each endogenous column, the Wald F of its instruments, under the fit's errors."""
+    if (instruments := fit.problem.instruments) is None:
+        return {}
+    excluded, found = instruments.exogenous >= len(fit.design.names), {}
+    covariances = fit.stage_covariances or map(Covariance.classical, fit.first_stages)
+    stages = zip(instruments.endogenous, fit.first_stages, covariances, strict=True)
+    for place, stage, covariance in stages:
+        statistic, df = leave_out(stage, covariance, excluded)
+        found[instruments.names[place]] = statistic / df
+    return found
+
+
+def overidentification_p(fit: Fit) -> float:
+    """Sargan's test that the residuals are unrelated to the instruments. It needs spare ones."""
+    from scipy.special import chdtrc
+
+    instruments, estimate = fit.problem.instruments, fit.estimate
+    if instruments is None or not estimate.rss:
+        return np.nan
+    spare = instruments.n_excluded - len(instruments.endogenous)
+    rows = estimate.df_residual + estimate.rank  # less those that absorbed effects use up
+    return float(chdtrc(spare, rows * fit.problem.exact.rss[0] / estimate.rss)) if spare else np.nan

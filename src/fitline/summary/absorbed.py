@@ -1,0 +1,216 @@
+"""What absorbed effects need of the rows: sums by level, and counts by pair of levels.
+
+With the products of the columns, these are the normal equations of the fit with a dummy for
+every level. They are about zero and at full precision, so they add as they are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from fitline.base import limits
+from fitline.base.arrays import Floats, Integers
+from fitline.base.errors import FitlineError
+from fitline.summary.block import Block, Cell
+from fitline.summary.double import Double, two_sum
+from fitline.summary.index import Index, Keyed, renumber
+
+TILE_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class EffectSums:
+    """Of one effect. `sums` is Σ w z, with a row for each level and the constant first."""
+
+    labels: Index
+    counts: Integers
+    sums: Double
+
+    def widened(self, places: Integers, width: int) -> EffectSums:
+        """With its columns at these places among more."""
+        if np.array_equal(places, np.arange(width)):
+            return self
+        _require_room(len(self.labels), width)
+        sums = Double.zeros(len(self.labels), width)
+        sums[:, places] = self.sums
+        return EffectSums(self.labels, self.counts, sums)
+
+    def joined(self, other: EffectSums) -> tuple[EffectSums, Integers]:
+        """The sum, and where the other's levels lie in it."""
+        labels, places = self.labels.union(other.labels)
+        _require_room(len(labels), self.sums.shape[1])
+        is_new = places >= len(self.labels)
+        new, old = np.flatnonzero(is_new), np.flatnonzero(~is_new)
+        counts = np.append(self.counts, other.counts[new])
+        sums = Double.join([self.sums, other.sums.take(new)])
+        for start in range(0, len(old), TILE_ROWS):
+            theirs = old[start : start + TILE_ROWS]
+            ours = places[theirs]
+            counts[ours] += other.counts[theirs]
+            sums[ours] = sums.take(ours) + other.sums.take(theirs)
+        return EffectSums(labels, counts, sums), places
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Sparse tables, with the levels of one effect down and those of another across."""
+
+    counts: Any
+    parts: tuple[Any, ...] = ()  # if there are weights, the high and the low part of their sums
+
+    @staticmethod
+    def of(down: Keyed, across: Keyed, weights: Floats | None) -> Pairs:
+        shape = len(down.labels), len(across.labels)
+        counts = table(np.ones(len(down.codes)), down.codes, across.codes, shape)
+        if weights is None:
+            return Pairs(counts)
+        used, codes = renumber(down.codes * shape[1] + across.codes, shape[0] * shape[1])
+        sums, places = sums_by([weights], None, codes, len(used)), np.divmod(used, shape[1] or 1)
+        return Pairs(counts, tuple(table(p[:, 0], *places, shape) for p in (sums.hi, sums.lo)))
+
+    @property
+    def weights(self) -> tuple[Any, ...]:
+        """Tables that add up to the weight of each pair."""
+        return self.parts or (self.counts,)
+
+    def transposed(self) -> Pairs:
+        return Pairs(self.counts.T, tuple(part.T for part in self.parts))
+
+    def joined(self, other: Pairs, down: Integers, across: Integers, shape: Any) -> Pairs:
+        """The sum, in which the other's levels lie at these places."""
+
+        def both(ours: Any, theirs: Any) -> tuple[Any, Any]:
+            ours, theirs = type(ours)(ours), theirs.tocoo(copy=False)
+            ours.resize(shape)
+            return ours, table(theirs.data, down.take(theirs.row), across.take(theirs.col), shape)
+
+        ours, theirs = both(self.counts, other.counts)
+        if not (self.parts or other.parts):
+            return Pairs(ours + theirs)
+        highs = both(self.weights[0], other.weights[0])
+        lows = both(*(each.parts[1] if each.parts else 0 * each.counts for each in (self, other)))
+        total, error = two_sum(*highs)
+        return Pairs(ours + theirs, (total, error + lows[0] + lows[1]))
+
+
+@dataclass(frozen=True)
+class AbsorbedSums:
+    """The columns of the sums are the constant, the numeric columns, and then the `cells`."""
+
+    cells: list[Cell]
+    effects: list[EffectSums]
+    pairs: dict[tuple[int, int], Pairs]  # by the numbers of two effects, the lower first
+
+    @staticmethod
+    def of(block: Block) -> AbsorbedSums:
+        keyed = [effect.compact() for effect in block.effects]
+        pairs = {
+            (i, j): Pairs.of(keyed[i], keyed[j], block.weights)
+            for i, j in combinations(range(len(keyed)), 2)
+        }
+        cells = [cell for indicators in block.indicators for cell in indicators.cells]
+        return AbsorbedSums(cells, [_effect_sums(block, each, len(cells)) for each in keyed], pairs)
+
+    @property
+    def offset(self) -> int:
+        """The column of the first cell."""
+        return self.effects[0].sums.shape[1] - len(self.cells)
+
+    def pair(self, down: int, across: int) -> Pairs:
+        return self.pairs[down, across] if down < across else self.pairs[across, down].transposed()
+
+    def places(self, columns: Sequence[int | Cell]) -> Integers:
+        position = {cell: k for k, cell in enumerate(self.cells, self.offset)}
+        return np.array([c if isinstance(c, int) else position.get(c, -1) for c in columns], int)
+
+    def __add__(self, other: AbsorbedSums) -> AbsorbedSums:
+        cells = list(dict.fromkeys(self.cells + other.cells))
+        position = {cell: k for k, cell in enumerate(cells, self.offset)}
+
+        def widened(part: AbsorbedSums) -> list[EffectSums]:
+            places = np.array([*range(self.offset), *(position[cell] for cell in part.cells)])
+            return [each.widened(places, self.offset + len(cells)) for each in part.effects]
+
+        effects, places = zip(*map(EffectSums.joined, widened(self), widened(other)), strict=True)
+        pairs = {}
+        for (i, j), ours in self.pairs.items():
+            shape = len(effects[i].labels), len(effects[j].labels)
+            pairs[i, j] = ours.joined(other.pairs[i, j], places[i], places[j], shape)
+        return AbsorbedSums(cells, list(effects), pairs)
+
+    def select(
+        self, numeric: Integers, slots: Sequence[int], effects: Sequence[int]
+    ) -> AbsorbedSums:
+        kept = [cell for cell in self.cells if cell.slot in slots]
+        columns = np.append(numeric, self.places(kept))
+        chosen = (self.effects[k] for k in effects)
+        return AbsorbedSums(
+            [Cell(slots.index(cell.slot), cell.levels) for cell in kept],
+            [EffectSums(each.labels, each.counts, each.sums.take(columns, 1)) for each in chosen],
+            {
+                (i, j): self.pair(effects[i], effects[j])
+                for i, j in combinations(range(len(effects)), 2)
+            },
+        )
+
+
+def table(values: Floats, down: Integers, across: Integers, shape: tuple[int, int]) -> Any:
+    """Values summed by their two codes. It is compressed along its longer side."""
+    from scipy import sparse
+
+    kind = sparse.csr_array if shape[0] >= shape[1] else sparse.csc_array
+    return kind((values, (down.astype(np.int32), across.astype(np.int32))), shape=shape)
+
+
+def sums_by(
+    columns: Sequence[Floats],
+    weights: Floats | None,
+    codes: Integers,
+    size: int,
+    compiled: bool = False,
+) -> Double:
+    """Σ w z for each column z, with a row for each code."""
+    if compiled:
+        from fitline.summary.kernels.by_level import sums_by
+
+        return sums_by(columns, weights, codes, size)
+    sums = Double.zeros(size, len(columns))
+    for j, column in enumerate(map(Double.of, columns)):
+        weighted = column if weights is None else column * Double.of(weights).hi
+        sums[:, j] = weighted.sum_by(codes, size)
+    return sums
+
+
+def _effect_sums(block: Block, effect: Keyed, cells: int) -> EffectSums:
+    codes, size, weights = effect.codes, len(effect.labels), block.weights
+    _require_room(size, 1 + len(block.numbers) + cells)
+    ones = np.broadcast_to(1.0, block.height)
+
+    def total(columns: Sequence[Floats], codes: Integers, size: int) -> Double:
+        return sums_by(columns, weights, codes, size, block.large)
+
+    parts = [total([ones, *block.numbers], codes, size)]
+    for j, low in block.lows.items():
+        parts[0][:, 1 + j] = parts[0][:, 1 + j] + total([low], codes, size)[:, 0]
+    for each in block.indicators:
+        values, width = each.values, len(each.cells)
+        columns = [ones] if values is None else [values.hi, values.lo]
+        sums = total(columns, codes * width + each.codes, size * width).sum()
+        parts.append(Double(sums.hi.reshape(size, width), sums.lo.reshape(size, width)))
+    counts = parts[0].hi[:, 0] if weights is None else np.bincount(codes, minlength=size)
+    sums = Double.join(parts, 1) if block.indicators else parts[0]
+    return EffectSums(effect.labels, counts.astype(np.int64), sums)
+
+
+def _require_room(levels: int, columns: int) -> None:
+    if levels * columns > limits.ABSORBED_SUMS:
+        raise FitlineError(
+            f"An absorbed effect has {levels:,} levels or more and the model {columns:,} columns, "
+            f"and the limit on their product is {limits.ABSORBED_SUMS:,}. Absorb any other large "
+            "category too."
+        )

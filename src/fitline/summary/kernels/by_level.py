@@ -1,0 +1,52 @@
+"""The sums of `absorbed`, compiled by Numba for large data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fitline.base.arrays import Floats, Integers
+from fitline.summary.double import Double
+from fitline.summary.kernels.compiled import two_sum
+from fitline.summary.kernels.jit import jit
+from fitline.summary.kernels.loading import fma, prefetch
+
+TILE_NUMBERS = 2**16
+AHEAD = 16  # rows; a level's sums are fetched this long before they are wanted
+
+
+def sums_by(
+    columns: Sequence[Floats], weights: Floats | None, codes: Integers, size: int
+) -> Double:
+    """Σ w z for each column z, with a row for each code."""
+    hi, lo = np.zeros((size, len(columns))), np.zeros((size, len(columns)))
+    step = 1 + TILE_NUMBERS // len(columns)
+    tile, factors = np.empty((len(columns), step)), np.ones(step)
+    for start in range(0, len(codes), step):
+        rows = slice(start, start + step)
+        own = codes[rows].astype(np.intp)
+        for row, column in zip(tile, columns, strict=True):
+            row[: len(own)] = column[rows]
+        if weights is not None:
+            factors[: len(own)] = weights[rows]
+        _add_by(own, tile, factors, hi, lo)
+    _normalise(hi.ravel(), lo.ravel())
+    return Double(hi, lo)
+
+
+@jit
+def _add_by(codes: Integers, tile: Floats, weights: Floats, hi: Floats, lo: Floats) -> None:
+    for k in range(len(codes)):
+        soon = codes[min(k + AHEAD, len(codes) - 1)] * hi.strides[0]
+        prefetch(hi.ctypes.data + soon)
+        prefetch(lo.ctypes.data + soon)
+        code, weight = np.uintp(codes[k]), weights[k]
+        for j in range(len(tile)):
+            product = weight * tile[j, k]
+            hi[code, j], error = two_sum(hi[code, j], product)
+            lo[code, j] += error + fma(weight, tile[j, k], -product)
+
+
+@jit
+def _normalise(hi: Floats, lo: Floats) -> None:
+    for k in range(len(hi)):
+        hi[k], lo[k] = two_sum(hi[k], lo[k])
