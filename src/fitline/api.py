@@ -119,7 +119,8 @@ def fit_arrays(
 ) -> Model:
     """Fit y on the columns of X, which is not copied. Rows that hold NaN are dropped.
 
-    The options are those of `fit`, but `weights` and `cluster` are vectors.
+    The options are those of `fit`, but `weights` and `cluster` are vectors. For two-way
+    clusters, `cluster` has two columns.
 
     >>> fit_arrays([[0, 0], [1, 0], [0, 1]], [1, 3, 4]).coefficients
     {'(Intercept)': 1.0, 'x1': 2.0, 'x2': 3.0}

@@ -44,20 +44,24 @@ def bind_arrays(
 
     vectors = {unused(name): vector for name, vector in responses.items()}
     outcomes, extras = tuple(vectors), []
+    ways = [] if cluster is None else [cluster]
+    if len(getattr(cluster, "shape", ())) == 2:  # a table or a matrix, with a column for each way
+        ways = [getattr(cluster, "iloc", cluster)[:, k] for k in range(cluster.shape[1])]
     for role, name, given in (
-        (Role.WEIGHT, "weights", weights),
-        (Role.CLUSTER, "cluster", cluster),
+        (Role.WEIGHT, "weights", [] if weights is None else [weights]),
+        (Role.CLUSTER, "cluster", ways),
     ):
-        if given is not None:
-            vectors[unused(name)] = given
-            extras.append((role, (unused(name),)))
+        numbered = [name] if len(given) == 1 else [f"{name}{k + 1}" for k in range(len(given))]
+        if given:
+            vectors |= zip(map(unused, numbered), given, strict=True)
+            extras.append((role, tuple(map(unused, numbered))))
     recipe = _plain_recipe(tuple(predictors), outcomes, bool(intercept), tuple(extras))
     return Binding(recipe, _source(recipe, x, columns, vectors))
 
 
 def _source(recipe: Recipe, x: Any, columns: Iterable[Any], vectors: dict[str, Any]) -> ArraySource:
     vectors = aligned(x, vectors)
-    if (cluster := recipe.column(Role.CLUSTER)) in vectors:
+    for cluster in vectors.keys() & recipe.roles.get(Role.CLUSTER, ()):
         vectors[cluster] = _codes(vectors[cluster], cluster)
     return ArraySource.of(dict(zip(recipe.formula.predictors, columns, strict=True)), vectors)
 

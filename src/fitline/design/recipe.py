@@ -148,7 +148,8 @@ class Recipe:
 
     @cached_property
     def _all_slots(self) -> list[Slot]:
-        return self._slots_in(self.formula.joint.terms)
+        formula = self.formula.joint if Role.INSTRUMENT in self.roles else self.formula
+        return self._slots_in(formula.terms)
 
     @cached_property
     def term_slots(self) -> list[Slot]:
@@ -275,12 +276,11 @@ class Recipe:
                     lows[k] = value.lo
             rounding.append(max(_rounding(batch, name) for name in columns))
         offsets = [values.product((offset,)).hi for offset in self.formula.offsets]
-        slots = self.slots if has(self.formula.instrument_columns) else self.term_slots
         return Block(
             numbers,
             np.array(rounding),
             lows,
-            [values.indicators(k, slot) for k, slot in enumerate(slots)],
+            [values.indicators(k, slot) for k, slot in enumerate(self.slots)],
             [values.value(node).hi for node in self.watched if has(node.names())],
             rows.weights,
             rows.dropped(),

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from fitline.solvers.algebra.dummies import Dummies
 
 PLAIN = 1e-3  # the least eigenvalue of what is left, as a share, that float64 can bear
+FAR = 100  # standard deviations from zero, beyond which float64 cannot shift a sum
 PRECISION = 1e-13  # of what is left of a column, as a share of its length
 COMPILE_FROM = 20_000_000  # pairs of levels times columns
 
@@ -129,23 +130,29 @@ def _absorb(
 ) -> tuple[Double, list[Floats], list[Floats]]:
     """The products of what is left, and the two parts of α. It is solved about the origin."""
     origin, products = gram.origin[1:], gram.products[1:, 1:]
-    shifted = []
-    for effect in sums.effects:
-        shifted.append(effect.sums.hi.take(places, 1))
-        shifted[-1] -= effect.sums.hi[:, :1] * origin
-    first = dummies.solve(shifted)
+    squares, about_zero = products.hi.diagonal(), gram.norms[1:] ** 2
+
+    def shifted_exactly() -> list[Double]:
+        return [each.sums.take(places, 1) - each.sums[:, :1] * origin for each in sums.effects]
+
+    if (about_zero > FAR**2 * squares).any():
+        shifted = [each.hi for each in shifted_exactly()]
+    else:
+        shifted = [each.sums.hi.take(places, 1) for each in sums.effects]
+        for own, effect in zip(shifted, sums.effects, strict=True):
+            own -= effect.sums.hi[:, :1] * origin
+    first = dummies.solve(shifted, squares)
     within = products.hi - sum(a.T @ s for a, s in zip(first, shifted, strict=True))
-    squares = products.hi.diagonal()
-    sizes = np.sqrt(squares + gram.norms[1:] ** 2 / 100)  # the shift has cost some digits
+    sizes = np.sqrt(squares + about_zero / 100)  # the shift has cost some digits
     if sizes.all() and np.linalg.eigvalsh(within / sizes / sizes[:, None])[0] > PLAIN:
         first[dummies.largest] += origin
         return Double.of((within + within.T) / 2), first, []
 
     # Refine α once, by its residual r in double-double. With α₂ as the step, the products are
     # G − αᵀ(S + r) − α₂ᵀr, whose error is only the square of the error in α + α₂.
-    exact = [each.sums.take(places, 1) - each.sums[:, :1] * origin for each in sums.effects]
+    exact = shifted_exactly()
     residuals = _residuals(sums, exact, first)
-    second = dummies.solve([each.hi for each in residuals], least=1e-30 * squares)
+    second = dummies.solve([each.hi for each in residuals], 1e-20 * squares + 1e-36 * about_zero)
     for a, step, s, r, effect in zip(first, second, exact, residuals, sums.effects, strict=True):
         roots = power_above(np.sqrt(effect.sums.hi[:, :1]))  # slicing needs terms of like size
         products = products - inner(Double.of(a * roots).mT, (s + r).scaled(1 / roots).mT)

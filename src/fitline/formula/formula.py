@@ -52,7 +52,7 @@ class Formula:
         if any(label(term) == str(left) for term in formula.joint.terms + formula.absorbed):
             raise FitlineError(f"{quote(left)} is on both sides of the formula.")
         if not formula.terms and not formula.intercept:
-            raise FitlineError("The formula leaves no coefficient to fit.")
+            raise FitlineError("The formula leaves nothing to fit: give it a term.")
         tail = "".join(f" {mark} {part}" for mark, part in zip(marks, rest, strict=True))
         return replace(formula, text=formula.text + tail)
 

@@ -18,13 +18,14 @@ CONVERGED = 1e-26  # of the squared residual, as a share of the scale that is gi
 # Rounding leaves a little of the right side in the null space, where no step can remove it. So
 # once the residual is this small, a sharp rise shows that there is nothing more to gain.
 NEAR_ROUNDING = 1e-18
+TRUSTED = 1e-17
 RIDGE = 1e-8  # lets a singular matrix be factorised; the iteration then undoes it
 MOST_WORK = 3e9  # multiplications in a factorisation
 MOST_FILL = 1e8
 
 
 def conjugate_gradients(
-    multiply: Operator, precondition: Operator, right: Floats, scale: Floats
+    multiply: Operator, precondition: Operator, diagonal: Floats, right: Floats, scale: Floats
 ) -> Floats:
     """For each column of `right`. They go in step, and each stops when it has converged."""
     solution, best = np.zeros_like(right), np.zeros_like(right)
@@ -33,7 +34,7 @@ def conjugate_gradients(
     going = size > CONVERGED * scale
     for _ in range(MOST_ITERATIONS):
         if not going.any():
-            return best
+            break
         image = multiply(direction)
         step = _ratio(size, _dots(direction, image)) * going
         solution += step * direction
@@ -45,10 +46,13 @@ def conjugate_gradients(
         stalled = (least <= NEAR_ROUNDING * scale) & ((size > 100 * least) | (step <= 0))
         going &= (least > CONVERGED * scale) & ~stalled
         direction = (smoothed + _ratio(size, before) * direction) * going
-    raise FitlineError(
-        f"The absorbed effects did not converge in {MOST_ITERATIONS:,} iterations. Their levels "
-        "are too weakly linked, or the weights too uneven. Absorb fewer or coarser effects."
-    )
+    residual = right - multiply(best)  # the running one drifts from this
+    if going.any() or not (_dots(residual, residual / diagonal[:, None]) <= TRUSTED * scale).all():
+        raise FitlineError(
+            "The absorbed effects did not converge. Their levels are too weakly linked, or the "
+            "weights too uneven. Absorb fewer or coarser effects."
+        )
+    return best
 
 
 def _dots(a: Floats, b: Floats) -> Floats:

@@ -47,7 +47,7 @@ class Dummies:
     def is_small(self) -> bool:
         return bool(self.starts[-1] <= limits.LEVERAGE_LEVELS)
 
-    def solve(self, sums: Sequence[Floats], least: Floats | float = 0.0) -> list[Floats]:
+    def solve(self, sums: Sequence[Floats], least: Floats) -> list[Floats]:
         """Each level's coefficients, given its sums: both have a column for each response.
 
         An iteration is judged against the squares that the effects explain, or at `least` these.
@@ -61,7 +61,8 @@ class Dummies:
             rest = self._root @ (self._root.T @ right)
         else:
             squares = self.d @ means**2 + (1 / self.c.diagonal()) @ t**2
-            rest = conjugate_gradients(*self._iteration, right, np.maximum(squares, least))
+            scale = np.maximum(squares, least)
+            rest = conjugate_gradients(*self._iteration, self.c.diagonal(), right, scale)
         moved = self.b @ rest
         moved /= self.d[:, None]
         means -= moved
