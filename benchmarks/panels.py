@@ -68,7 +68,9 @@ def absorbed_people():
     named = data.with_columns(person=pl.format("P{}", "person"))
     for name, table in {"sorted": data, "shuffled": shuffled, "text keys": named}.items():
         timing = ours(table, PEOPLE, cluster="person")
-        compare(f"5M rows, people + years, {name}", timing, "fereg", theirs(fereg, table, PEOPLE), 2)
+        compare(
+            f"5M rows, people + years, {name}", timing, "fereg", theirs(fereg, table, PEOPLE), 2
+        )
 
 
 @benchmark

@@ -166,7 +166,7 @@ def test_a_column_that_the_effects_explain_has_no_coefficient(weights, kind, rou
     x, d = true.coefficients
     assert model.coefficients == pytest.approx(dict(size=None, x=x, age=None, twin=None, d=d))
     assert model.df_residual == true.df
-    assert "'size', 'age': the absorbed effects explain" in " ".join(model.notes).replace(
+    assert "'size', 'age': explained by the absorbed effects" in " ".join(model.notes).replace(
         " and", ","
     )
     assert "'twin': aliased" in " ".join(model.notes)

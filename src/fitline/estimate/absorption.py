@@ -20,12 +20,14 @@ from fitline.base.errors import FitlineError, listing, quote
 from fitline.design.rows import Rows
 from fitline.design.sample import Sample
 from fitline.estimate.linkage import Linkage
-from fitline.summary.absorbed import AbsorbedSums, sums_by
+from fitline.summary.absorbed import AbsorbedSums
 from fitline.summary.block import Block
 from fitline.summary.double import Double, inner, power_above
 from fitline.summary.gram import Gram
 from fitline.summary.index import JOINT, Keyed
+from fitline.summary.kernels.by_code import subtract_by, sums_by
 from fitline.summary.moments import FLOAT64_ROUNDING, Moments
+from fitline.summary.pairs import as_sparse
 from fitline.summary.summary import Summary
 
 if TYPE_CHECKING:
@@ -99,23 +101,20 @@ class Absorption:
         kept = np.flatnonzero(np.logical_and.reduce([each[own.codes] for each, own in pairs]))
         return block.take(kept), rows.take(kept)
 
-    def within(self, x: Any, y: Floats, codes: Sequence[Integers]) -> tuple[Floats, Floats]:
+    def within(self, x: Any, y: Floats, block: Block, rows: slice) -> tuple[Floats, Floats]:
         """What the effects leave of the first few columns, given one a row, and of the response."""
-        left = np.vstack([x if isinstance(x, np.ndarray) else x.toarray(), y])
-        chosen = slice(None) if len(left) == self.coefficients[0].shape[1] else [*range(len(x)), -1]
-
-        def parts(tables: Sequence[Floats]) -> list[Floats]:
-            return [table.take(own, 0).T[chosen] for table, own in zip(tables, codes, strict=True)]
-
+        left, codes = np.empty((self.coefficients[0].shape[1], len(y))), block.effect_codes(rows)
+        size = x.shape[0]
+        left[:size], left[size:-1], left[-1] = x if isinstance(x, np.ndarray) else x.toarray(), 0, y
         if self.corrections:
             precise = Double.of(left)
-            for part in parts(self.coefficients) + parts(self.corrections):
-                precise = precise - part
+            for table, own in zip(self.coefficients + self.corrections, codes * 2, strict=True):
+                precise = precise - table.take(own, 0).T
             left = precise.hi
         else:
-            for part in parts(self.coefficients):
-                left -= part
-        return left[:-1], left[-1]
+            for table, own in zip(self.coefficients, codes, strict=True):
+                subtract_by(left, table, own, block.large)
+        return left[:size], left[-1]
 
 
 def _dummies(sums: AbsorbedSums) -> Dummies:
@@ -138,9 +137,9 @@ def _absorb(
     if (about_zero > FAR**2 * squares).any():
         shifted = [each.hi for each in shifted_exactly()]
     else:
-        shifted = [each.sums.hi.take(places, 1) for each in sums.effects]
-        for own, effect in zip(shifted, sums.effects, strict=True):
-            own -= effect.sums.hi[:, :1] * origin
+        shift = np.eye(sums.offset + len(sums.cells))[:, places]
+        shift[0] = -origin
+        shifted = [each.sums.hi @ shift for each in sums.effects]
     first = dummies.solve(shifted, squares)
     within = products.hi - sum(a.T @ s for a, s in zip(first, shifted, strict=True))
     sizes = np.sqrt(squares + about_zero / 100)  # the shift has cost some digits
@@ -170,7 +169,7 @@ def _residuals(
     residuals = [s - e.sums[:, :1] * a for s, e, a in zip(given, sums.effects, alpha, strict=True)]
     for i, j in permutations(range(len(alpha)), 2):
         heavy, *light = sums.pair(i, j).weights
-        pairs, (size, width) = heavy.tocoo(), alpha[i].shape
+        pairs, (size, width) = as_sparse(heavy).tocoo(), alpha[i].shape
         compiled = pairs.nnz * width > COMPILE_FROM
         for k, column in enumerate(np.ascontiguousarray(alpha[j].T)):
             taken = sums_by([column.take(pairs.col)], pairs.data, pairs.row, size, compiled)

@@ -6,6 +6,7 @@ Miller). Absorbed effects that are nested in a cluster cost no degrees of freedo
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -54,7 +55,13 @@ class Scores:
         clusters, places = zip(*map(Index.union, self.clusters, other.clusters), strict=True)
         both = [np.append(self.codes[k], places[k][theirs]) for k, theirs in enumerate(other.codes)]
         codes, cells = _cells(both, clusters)
-        sums = _pooled([self.sums, other.sums], cells, len(codes[0]))
+        if isinstance(self.sums, np.ndarray):  # neither side has a cell twice
+            ours, theirs = np.split(cells, [len(self.sums)])
+            sums = np.zeros((len(codes[0]), self.sums.shape[1]))
+            sums[ours] = self.sums
+            sums[theirs] = sums.take(theirs, 0) + other.sums
+        else:
+            sums = _pooled([self.sums, other.sums], cells, len(codes[0]))
         nested = {}
         for effect, way in self.nested.keys() & other.nested:
             ours, theirs = self.nested[effect, way], other.nested[effect, way]
@@ -76,17 +83,15 @@ class Cluster(Sandwich):
         ways = [rows.labels(column).keyed.compact() for column in self.columns]
         clusters = [way.labels for way in ways]
         codes, cells = _cells([way.codes for way in ways], clusters)
-        parts, places, size = [], [], len(codes[0])
-        for chunk in residuals:
-            present, local = renumber(cells[chunk.rows], size)
-            parts.append(_adder(local, len(present), chunk.scores) @ chunk.x.T)
-            places.append(present)
+        chunks = iter(residuals)
+        first = next(chunks)
+        sums = _sums_by(first, itertools.chain([first], chunks), cells, len(codes[0]))
         nested = {}
-        for effect in self._others(chunk.estimate):
+        for effect in self._others(first.estimate):
             for k, way in enumerate(ways):
-                if nesting := Nesting.of(chunk.block.effects[effect].codes, way.codes):
+                if nesting := Nesting.of(first.block.effects[effect].codes, way.codes):
                     nested[effect, k] = nesting
-        return Scores(clusters, codes, _pooled(parts, np.concatenate(places), size), nested)
+        return Scores(clusters, codes, sums, nested)
 
     def _others(self, estimate: Estimate) -> list[int]:
         """The absorbed effects that are not themselves clusters."""
@@ -122,6 +127,22 @@ def _cells(codes: Sequence[Integers], clusters: Sequence[Index]) -> tuple[list[I
     down, across = map(len, clusters)
     used, cells = renumber(codes[0] * across + codes[1], down * across)
     return list(np.divmod(used, across)), cells
+
+
+def _sums_by(first: Residuals, chunks: Iterable[Residuals], codes: Integers, size: int) -> Any:
+    if first.block.large and isinstance(first.x, np.ndarray):
+        from fitline.summary.kernels.by_code_compiled import add_by
+
+        sums = np.zeros((size, len(first.x)))
+        for chunk in chunks:
+            add_by(sums, codes[chunk.rows], np.ascontiguousarray(chunk.x), chunk.scores)
+        return sums
+    parts, places = [], []
+    for chunk in chunks:
+        present, local = renumber(codes[chunk.rows], size)
+        parts.append(_adder(local, len(present), chunk.scores) @ chunk.x.T)
+        places.append(present)
+    return _pooled(parts, np.concatenate(places), size)
 
 
 def _meat(sums: Any, estimate: Estimate) -> Floats:

@@ -21,7 +21,7 @@ from fitline.estimate.posing import Posed, estimate_of, first_stages, pose
 from fitline.estimate.residuals import Residuals
 from fitline.solvers.contract import RowReader, Solution, Solver
 from fitline.solvers.validation import cross_validate
-from fitline.sources.batch import Batch
+from fitline.sources.batch import Batch, is_large
 from fitline.summary.block import Block
 
 
@@ -76,6 +76,7 @@ class Fit:
         block, rows = self.recipe.read(batch, complete)
         if (absorption := self.estimate.absorption) is None:
             return block, rows
+        block = replace(block, large=is_large(absorption.n, len(self.recipe.meanings)))
         return absorption.without_singletons(absorption.placed(block, rows), rows)
 
     def residuals(self, block: Block) -> Iterator[Residuals]:
@@ -105,4 +106,4 @@ class Fit:
             if absorption is None:
                 yield rows, x, y
             else:
-                yield rows, *absorption.within(x, y, block.effect_codes(rows))
+                yield rows, *absorption.within(x, y, block, rows)

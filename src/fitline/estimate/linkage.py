@@ -14,9 +14,11 @@ from typing import Any
 import numpy as np
 
 from fitline.base.arrays import Integers, Mask
-from fitline.summary.absorbed import AbsorbedSums, sums_by, table
+from fitline.summary.absorbed import AbsorbedSums
 from fitline.summary.double import Double
 from fitline.summary.index import renumber
+from fitline.summary.kernels.by_code import sums_by
+from fitline.summary.pairs import as_sparse, table
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,8 @@ class Linkage:
         for (i, j), pairs in self.sums.pairs.items():
             counts, (down, across) = pairs.counts, self.singletons[[i, j]]
             if len(down):
-                counts = counts - table(np.ones(len(down)), down, across, counts.shape)
-            widest = np.diff(counts.indptr).max()
-            if widest == self.levels[j if counts.format == "csr" else i]:  # one level links all
+                counts = as_sparse(counts) - table(np.ones(len(down)), down, across, counts.shape)
+            if _has_hub(counts, self.levels[i], self.levels[j]):
                 found[i, j] = 1
             else:
                 found[i, j] = len(np.unique(_connected_sets(counts)[0][self.kept[i]]))
@@ -81,11 +82,19 @@ class Linkage:
         return apart
 
 
+def _has_hub(counts: Any, down: int, across: int) -> bool:
+    """Whether some level meets all of the other effect, as a person who is seen every year does."""
+    if down < across:
+        return _has_hub(counts.T, across, down)
+    return bool(((counts[:1000] > 0).sum(1) == across).any())
+
+
 def _connected_sets(counts: Any) -> tuple[Integers, Integers]:
     """The number of the set of each level down the table, and of each across it."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
 
+    counts = as_sparse(counts)
     if counts.format == "csc":
         return _connected_sets(counts.T)[::-1]
     # Levels across are linked if they follow each other in a row.

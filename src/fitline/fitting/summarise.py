@@ -17,7 +17,7 @@ from fitline.design.rows import Rows
 from fitline.design.sample import Sample
 from fitline.formula.expressions import matched_texts
 from fitline.passes import loop
-from fitline.sources.batch import Batch, Labels, Readers
+from fitline.sources.batch import Batch, Labels, Readers, is_large
 from fitline.summary.block import Block
 from fitline.summary.fingerprint import Fingerprints
 from fitline.summary.folds import Folds
@@ -59,11 +59,14 @@ def summarise(binding: Binding, folds: int, seed: int, client: Any) -> Sample[An
         task = partial(_by_group, recipe, work > COMPILE_FROM)
     elif folds:
         task = partial(_hopefully, recipe, partial(Folds.of, count=folds, seed=seed))
+    elif recipe.formula.absorbed:
+        task = partial(
+            _absorbing, recipe, is_large(source.expected_rows or 0, len(recipe.meanings))
+        )
+        readers = Readers.THREADS_IN_PLACE
     else:
         task = partial(_hopefully, recipe, Summary.of)
-        readers = (
-            Readers.THREADS_IN_PLACE if recipe.is_plain or recipe.formula.absorbed else readers
-        )
+        readers = Readers.THREADS_IN_PLACE if recipe.is_plain else readers
     outcome = loop.run(partial(_share, recipe, task), source, recipe.meanings, client, readers)
     share, whole, remarks = outcome.result, outcome.result.whole, outcome.remarks
     if remarks.sampled:
@@ -101,6 +104,10 @@ def _hopefully(recipe: Recipe, multiply: Callable[[Block], S], batch: Batch) -> 
         if sums.is_defined:
             return sums
     return multiply(recipe.read(batch)[0])
+
+
+def _absorbing(recipe: Recipe, large: bool, batch: Batch) -> Summary:
+    return Summary.of(recipe.read(replace(batch, large=large or batch.large))[0])
 
 
 def _by_group(recipe: Recipe, large: bool, batch: Batch) -> Stack:

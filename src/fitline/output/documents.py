@@ -169,12 +169,13 @@ def of_test(result: Result) -> Document:
             [name, number(value), number(error, 4), p_value(p), number(low, 4), number(high, 4)]
         )
     together = "All together: " if len(entries) > 1 else ""
+    claim = "their all being true" if together else "the hypothesis"
     verdict = "speak against" if result["p"] < 1 - result["level"] else "do not rule out"
     sentence = (
         f"{together}F = {number(result['f'], 4)} on {result['df']:,} and "
         f"{result['df_residual']:,} degrees of freedom, {text.p_phrase(result['p'])}, with "
         f"{text.errors_phrase(result)}. At the {100 * (1 - result['level']):.3g}% level, the data "
-        f"{verdict} {'their all being true' if together else 'it'}."
+        f"{verdict} {claim}."
     )
     heading = ["hypothesis", "estimate", "standard_error", "p", "conf_low", "conf_high", "f", "df"]
     joint = ["all together", None, None, result["p"], None, None, result["f"], result["df"]]
@@ -243,6 +244,9 @@ def _measures(result: Result, ranked: bool) -> dict[str, list[Any]]:
         keys |= {"Adjusted R-squared": "adj_r_squared", "AIC": "aic", "BIC": "bic"}
         keys |= {"CV RMSE": "cv_rmse"}
     measures = {name: [model.get(key) for model in result["models"]] for name, key in keys.items()}
+    stages = [model.get("first_stage_f", {}) for model in result["models"]]
+    for term in dict.fromkeys(term for own in stages for term in own):
+        measures[f"First-stage F, {term}"] = [own.get(term) for own in stages]
     for name in ("F", "df", "p"):
         measures[name] = [test and test[name.lower()] for test in result["tests"]]
     return {name: row for name, row in measures.items() if any(v is not None for v in row)}

@@ -74,8 +74,8 @@ def estimate_notes(fit: Fit, group: Any, figures: dict[str, Any]) -> list[str]:
         left_out, others = left_out & ~explained, "the earlier terms and the absorbed effects"
         if explained.any():
             said.append(
-                f"No coefficient for {listing(compress(names, explained))}: the absorbed effects "
-                "explain it, as when it never varies within a level."
+                f"No coefficient for {listing(compress(names, explained))}: explained by the "
+                "absorbed effects, as is any column that never varies within a level."
             )
     if left_out.any():
         said.append(

@@ -124,7 +124,11 @@ def measure_rows(result: Result) -> Rows:
         "undefined" if r_squared is None else f"the fit explains {r_squared:.1%} of the variation"
     )
     if r_squared is not None and r_squared < 0:
-        share = "worse than a flat line"
+        share = (
+            "may be negative with instruments"
+            if "instruments" in result
+            else "worse than a flat line"
+        )
     rows = [
         ["R-squared", number(r_squared), share],
         ["RMSE", number(result["mse"] ** 0.5), "the typical size of an error"],
@@ -144,9 +148,9 @@ def measure_rows(result: Result) -> Rows:
         gloss = f"{p_phrase(result['f_p'])} if no predictor mattered"
         rows.append(["F", number(result["f_statistic"]), gloss])
     for term, f in result.get("first_stage_f", {}).items():
-        rows.append([f"First-stage F, {term}", number(f), "of its instruments; under 10 is weak"])
+        rows.append([f"First-stage F, {term}", number(f), "under 10 is weak"])
     if result.get("overidentification_p") is not None:
-        gloss = "if all instruments are valid, with classical errors"
+        gloss = "if all instruments are valid (classical)"
         rows.append(["Sargan's p", p_value(result["overidentification_p"]), gloss])
     if result["aic"] is not None:
         gloss = f"BIC {number(result['bic'])}; only for the same rows and response"

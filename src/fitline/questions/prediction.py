@@ -190,7 +190,7 @@ def _predict(
     for chunk, terms in fit.design.chunks(block, estimate.moments.origin, group):
         line, x = estimate.line if group is None else estimate.line[group[chunk]], terms
         if absorption is not None:  # what the effects leave of a response of zero is minus theirs
-            x, left = absorption.within(x, np.zeros(x.shape[1]), block.effect_codes(chunk))
+            x, left = absorption.within(x, np.zeros(x.shape[1]), block, chunk)
             line = replace(line, height=-left)
         values[chunk] = line.rise(x) + line.height
         if request.interval:

@@ -184,13 +184,17 @@ def cores() -> int:
     return count or 1
 
 
+def is_large(height: int, width: int) -> bool:
+    return height * (width + 1) >= COMPILE_FROM
+
+
 def memory_slices(height: int, width: int, longest: int | None) -> tuple[list[slice], bool]:
     """Cut a table in memory into partitions, and say whether it is large.
 
     They are short, to keep copies small, unless a `longest` number of cells is allowed.
     """
     numbers = height * (width + 1)
-    large, parts = numbers >= COMPILE_FROM, numbers // 2**19
+    large, parts = is_large(height, width), numbers // 2**19
     if large:  # the same number for each core
         shares = numbers / longest if longest else max(height / 2**18, numbers / 2**24)
         parts = cores() * math.ceil(shares / cores())

@@ -46,7 +46,8 @@ class MemoryTable(Table):
     def pieces(self, meanings: Mapping[str, Meaning], readers: Readers) -> Iterator[Piece]:
         longest = None
         if readers is Readers.THREADS_IN_PLACE:
-            columns = self._batch(list(meanings), slice(None)).columns.values()
+            numeric = [name for name, meaning in meanings.items() if meaning.kind != "category"]
+            columns = self._batch(numeric, slice(None)).columns.values()
             longest = IN_PLACE if all(map(_is_read_in_place, columns)) else IN_PLACE // 4
         slices, large = memory_slices(len(self._locator.numbers), len(meanings), longest)
         for rows in slices:

@@ -8,9 +8,10 @@ import numpy as np
 
 from fitline.storage import schema
 from fitline.storage.arrays import pack, pack_precise, require, unpack, unpack_precise
-from fitline.summary.absorbed import AbsorbedSums, EffectSums, Pairs
+from fitline.summary.absorbed import AbsorbedSums, EffectSums
 from fitline.summary.block import Cell
 from fitline.summary.index import Index
+from fitline.summary.pairs import Pairs, as_sparse
 from fitline.summary.summary import Summary
 
 
@@ -28,7 +29,7 @@ def to_record(sums: AbsorbedSums, names: Sequence[str]) -> schema.Absorbed:
     for key in sums.pairs:
         down, across = sorted(key, key=lambda k: -len(sums.effects[k].labels))
         own = sums.pair(down, across)
-        tables = (each.tocsr() for each in (own.counts, *own.parts))
+        tables = (as_sparse(each).tocsr() for each in (own.counts, *own.parts))
         packed = [schema.Table(pack(t.indptr), pack(t.indices), pack(t.data)) for t in tables]
         pairs.append(schema.Pairs(down, across, packed))
     return schema.Absorbed([schema.Cell(*cell) for cell in sums.cells], effects, pairs)

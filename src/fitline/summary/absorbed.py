@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +16,10 @@ from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
 from fitline.base.errors import FitlineError
 from fitline.summary.block import Block, Cell
-from fitline.summary.double import Double, two_sum
-from fitline.summary.index import Index, Keyed, renumber
+from fitline.summary.double import Double
+from fitline.summary.index import Index, Keyed
+from fitline.summary.kernels.by_code import sums_by
+from fitline.summary.pairs import Pairs
 
 TILE_ROWS = 8192
 
@@ -54,48 +55,6 @@ class EffectSums:
             counts[ours] += other.counts[theirs]
             sums[ours] = sums.take(ours) + other.sums.take(theirs)
         return EffectSums(labels, counts, sums), places
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """Sparse tables, with the levels of one effect down and those of another across."""
-
-    counts: Any
-    parts: tuple[Any, ...] = ()  # if there are weights, the high and the low part of their sums
-
-    @staticmethod
-    def of(down: Keyed, across: Keyed, weights: Floats | None) -> Pairs:
-        shape = len(down.labels), len(across.labels)
-        counts = table(np.ones(len(down.codes)), down.codes, across.codes, shape)
-        if weights is None:
-            return Pairs(counts)
-        used, codes = renumber(down.codes * shape[1] + across.codes, shape[0] * shape[1])
-        sums, places = sums_by([weights], None, codes, len(used)), np.divmod(used, shape[1] or 1)
-        return Pairs(counts, tuple(table(p[:, 0], *places, shape) for p in (sums.hi, sums.lo)))
-
-    @property
-    def weights(self) -> tuple[Any, ...]:
-        """Tables that add up to the weight of each pair."""
-        return self.parts or (self.counts,)
-
-    def transposed(self) -> Pairs:
-        return Pairs(self.counts.T, tuple(part.T for part in self.parts))
-
-    def joined(self, other: Pairs, down: Integers, across: Integers, shape: Any) -> Pairs:
-        """The sum, in which the other's levels lie at these places."""
-
-        def both(ours: Any, theirs: Any) -> tuple[Any, Any]:
-            ours, theirs = type(ours)(ours), theirs.tocoo(copy=False)
-            ours.resize(shape)
-            return ours, table(theirs.data, down.take(theirs.row), across.take(theirs.col), shape)
-
-        ours, theirs = both(self.counts, other.counts)
-        if not (self.parts or other.parts):
-            return Pairs(ours + theirs)
-        highs = both(self.weights[0], other.weights[0])
-        lows = both(*(each.parts[1] if each.parts else 0 * each.counts for each in (self, other)))
-        total, error = two_sum(*highs)
-        return Pairs(ours + theirs, (total, error + lows[0] + lows[1]))
 
 
 @dataclass(frozen=True)
@@ -157,33 +116,6 @@ class AbsorbedSums:
                 for i, j in combinations(range(len(effects)), 2)
             },
         )
-
-
-def table(values: Floats, down: Integers, across: Integers, shape: tuple[int, int]) -> Any:
-    """Values summed by their two codes. It is compressed along its longer side."""
-    from scipy import sparse
-
-    kind = sparse.csr_array if shape[0] >= shape[1] else sparse.csc_array
-    return kind((values, (down.astype(np.int32), across.astype(np.int32))), shape=shape)
-
-
-def sums_by(
-    columns: Sequence[Floats],
-    weights: Floats | None,
-    codes: Integers,
-    size: int,
-    compiled: bool = False,
-) -> Double:
-    """Σ w z for each column z, with a row for each code."""
-    if compiled:
-        from fitline.summary.kernels.by_level import sums_by
-
-        return sums_by(columns, weights, codes, size)
-    sums = Double.zeros(size, len(columns))
-    for j, column in enumerate(map(Double.of, columns)):
-        weighted = column if weights is None else column * Double.of(weights).hi
-        sums[:, j] = weighted.sum_by(codes, size)
-    return sums
 
 
 def _effect_sums(block: Block, effect: Keyed, cells: int) -> EffectSums:

@@ -11,6 +11,7 @@ import numpy as np
 
 from fitline.base.arrays import Floats, join_columns
 from fitline.design.rows import Rows
+from fitline.estimate.clustered import Cluster
 from fitline.estimate.covariance import Sandwich
 from fitline.estimate.estimate import Estimate
 from fitline.estimate.fit import Fit
@@ -19,7 +20,7 @@ from fitline.estimate.residuals import Residuals, studentize
 from fitline.passes import loop
 from fitline.questions.diagnostics.checks import CheckSums
 from fitline.questions.diagnostics.points import Influential, Points
-from fitline.sources.batch import Batch, Source
+from fitline.sources.batch import Batch, Readers, Source
 from fitline.summary.block import Block
 
 
@@ -80,7 +81,11 @@ class ResidualPass:
     ) -> list[ResidualSums]:
         """For each of some fits to the same rows."""
         meanings = {name: meaning for fit in fits for name, meaning in fit.recipe.meanings.items()}
-        found = loop.run(partial(self._of_batch, fits, complete), source, meanings, client).result
+        # Sums by cluster are costly to add, so fewer partitions are better.
+        few = isinstance(self.sandwich, Cluster) and not (self.checks or self.points)
+        readers = Readers.THREADS_IN_PLACE if few else Readers.THREADS
+        task = partial(self._of_batch, fits, complete)
+        found = loop.run(task, source, meanings, client, readers).result
         return [found[k] for k in range(len(fits))]
 
     def run_by_group(self, fit: GroupedFit, source: Source, client: Any = None) -> ByFit:

@@ -18,6 +18,7 @@ from scipy import sparse
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
 from fitline.solvers.algebra.conjugate_gradients import conjugate_gradients, preconditioner
+from fitline.summary.pairs import as_sparse
 
 PANEL_ROWS = 4096  # sums over levels go by panels, lest rounding errors pile up in a long one
 NULL = 1e-12  # an eigenvalue of S below this, on the scale of C's diagonal, is rounding
@@ -35,10 +36,15 @@ class Dummies:
         self.d = np.ascontiguousarray(totals[self.largest])
         if not self.others:
             return
-        tables = [pair(self.largest, k).tocsr() for k in self.others]
-        self.b = tables[0] if len(tables) == 1 else sparse.hstack(tables, format="csr")
+        tables = [pair(self.largest, k) for k in self.others]
+        self.b = tables[0]  # which stays dense if it is that already, and S is small
+        if not (len(tables) == 1 and isinstance(self.b, np.ndarray) and self.is_small):
+            self.b = sparse.hstack([as_sparse(each).tocsr() for each in tables], format="csr")
         blocks = [
-            [sparse.diags_array(totals[i]) if i == j else pair(i, j) for j in self.others]
+            [
+                sparse.diags_array(totals[i]) if i == j else as_sparse(pair(i, j))
+                for j in self.others
+            ]
             for i in self.others
         ]
         self.c = sparse.block_array(blocks, format="csr")
@@ -63,9 +69,8 @@ class Dummies:
             squares = self.d @ means**2 + (1 / self.c.diagonal()) @ t**2
             scale = np.maximum(squares, least)
             rest = conjugate_gradients(*self._iteration, self.c.diagonal(), right, scale)
-        moved = self.b @ rest
-        moved /= self.d[:, None]
-        means -= moved
+        for rows, panel in self._panels():
+            means[rows] -= panel @ rest / self.d[rows, None]
         solved = np.split(rest, self.starts[1:-1])
         solved.insert(self.largest, means)
         return solved
@@ -84,10 +89,8 @@ class Dummies:
     def _panels(self) -> Iterator[tuple[slice, Any]]:
         b, step = self.b, max(PANEL_ROWS, self.starts[-1])
         for start in range(0, len(self.d), step):
-            ends = b.indptr[start : start + step + 1]
-            entries, shape = slice(ends[0], ends[-1]), (len(ends) - 1, b.shape[1])
-            panel = sparse.csr_array((b.data[entries], b.indices[entries], ends - ends[0]), shape)
-            yield slice(start, start + step), panel
+            rows = slice(start, start + step)
+            yield rows, b[rows].astype(float, copy=False)
 
     @cached_property
     def _work(self) -> float:
@@ -98,7 +101,7 @@ class Dummies:
         complement = self.c.toarray() if dense else self.c
         for rows, panel in self._panels():
             if dense:
-                table = panel.toarray()
+                table = panel if isinstance(panel, np.ndarray) else panel.toarray()
                 complement -= table.T @ (table / self.d[rows, None])
             else:
                 shares = panel.copy()
@@ -109,7 +112,9 @@ class Dummies:
     @cached_property
     def _root(self) -> Floats:
         """`root @ root.T` is an inverse of S, within its range."""
-        dense = BLAS_ADVANTAGE * self._work > len(self.d) * self.starts[-1] ** 2
+        dense = isinstance(self.b, np.ndarray) or (
+            BLAS_ADVANTAGE * self._work > len(self.d) * self.starts[-1] ** 2
+        )
         complement, scale = self._complement(dense), self.c.diagonal() ** -0.5
         complement = complement if dense else complement.toarray()
         values, vectors = np.linalg.eigh(complement * scale * scale[:, None])

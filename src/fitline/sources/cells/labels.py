@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitline.base.arrays import Integers
 from fitline.base.errors import quote
 from fitline.sources.batch import BOOLEAN_LEVELS, Labels, Meaning, fold_level
 from fitline.sources.cells import spelling
@@ -26,8 +27,7 @@ def read_labels(raw: Any, meaning: Meaning, missing: Missing) -> Labels:
     if isinstance(raw, np.ndarray) and raw.dtype.kind != "b" and not (missing or boolean):
         return Labels.of_numbers(raw)
     cells = written(pl.Series(raw, nan_to_null=True))
-    found = cells.drop_nulls().unique(maintain_order=True)
-    codes = cells.cast(pl.Enum(found)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    found, codes = _distinct(cells)
     if len(found) > MANY and not boolean and _are_clean(found, meaning, missing):
         return Labels(codes, Index(found))
     names = level_names(found, meaning.numerals)
@@ -51,6 +51,25 @@ def read_labels(raw: Any, meaning: Meaning, missing: Missing) -> Labels:
     if len(index) < len(names):
         codes = np.array([*(index.get(name, -1) for name in names), -1])[codes]
     return Labels(codes, list(index), tuple(respelled.items()))
+
+
+def _distinct(cells: pl.Series) -> tuple[pl.Series, Integers]:
+    """The cells that differ, and each row's place among them; -1 for a null."""
+    many = len(cells) > 20 * MANY and cells.gather_every(len(cells) // (2 * MANY)).n_unique() > MANY
+    if many and not cells.null_count():
+        # Sorting hashes beats a hash table that outgrows the cache. A run needs just one.
+        runs = cells.rle_id().to_numpy()
+        heads = cells.gather(np.flatnonzero(np.diff(runs, prepend=-1)))
+        hashes = heads.hash(0).to_numpy()
+        order = np.argsort(hashes)
+        is_new = np.append(True, np.diff(hashes[order]) != 0)
+        places = np.empty(len(order), np.intp)
+        places[order] = np.cumsum(is_new) - 1
+        found = heads.gather(order[is_new])
+        if found.gather(places).equals(heads):  # or else two cells hash alike
+            return found, places.take(runs)
+    found = cells.drop_nulls().unique(maintain_order=True)
+    return found, cells.cast(pl.Enum(found)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
 
 
 def _are_clean(found: pl.Series, meaning: Meaning, missing: Missing) -> bool:

@@ -1,4 +1,4 @@
-"""The sums of `absorbed`, compiled by Numba for large data."""
+"""The loops of `by_code`, compiled by Numba for large data."""
 
 from collections.abc import Sequence
 
@@ -23,18 +23,18 @@ def sums_by(
     tile, factors = np.empty((len(columns), step)), np.ones(step)
     for start in range(0, len(codes), step):
         rows = slice(start, start + step)
-        own = codes[rows].astype(np.intp)
+        own = codes[rows].astype(np.intp, copy=False)
         for row, column in zip(tile, columns, strict=True):
             row[: len(own)] = column[rows]
         if weights is not None:
             factors[: len(own)] = weights[rows]
-        _add_by(own, tile, factors, hi, lo)
+        _add_precisely(own, tile, factors, hi, lo)
     _normalise(hi.ravel(), lo.ravel())
     return Double(hi, lo)
 
 
 @jit
-def _add_by(codes: Integers, tile: Floats, weights: Floats, hi: Floats, lo: Floats) -> None:
+def _add_precisely(codes: Integers, tile: Floats, weights: Floats, hi: Floats, lo: Floats) -> None:
     for k in range(len(codes)):
         soon = codes[min(k + AHEAD, len(codes) - 1)] * hi.strides[0]
         prefetch(hi.ctypes.data + soon)
@@ -50,3 +50,22 @@ def _add_by(codes: Integers, tile: Floats, weights: Floats, hi: Floats, lo: Floa
 def _normalise(hi: Floats, lo: Floats) -> None:
     for k in range(len(hi)):
         hi[k], lo[k] = two_sum(hi[k], lo[k])
+
+
+@jit
+def subtract_by(tile: Floats, table: Floats, codes: Integers) -> None:
+    for k in range(len(codes)):
+        prefetch(table.ctypes.data + codes[min(k + AHEAD, len(codes) - 1)] * table.strides[0])
+        code = codes[k]
+        for j in range(len(tile)):
+            tile[j, k] -= table[code, j]
+
+
+@jit
+def add_by(sums: Floats, codes: Integers, tile: Floats, weights: Floats) -> None:
+    """As `sums_by`, but in plain float64, and onto sums that have been begun."""
+    for k in range(len(codes)):
+        prefetch(sums.ctypes.data + codes[min(k + AHEAD, len(codes) - 1)] * sums.strides[0])
+        code, weight = np.uintp(codes[k]), weights[k]
+        for j in range(len(tile)):
+            sums[code, j] += weight * tile[j, k]
