@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from fitline.base.errors import FitlineError
 
 if TYPE_CHECKING:
-    from fitline.api import compare, fit, fit_arrays, fit_each, fit_groups, load, merge
+    from fitline.api import compare, fit, fit_arrays, fit_each, fit_groups, fit_rolling, load, merge
     from fitline.model import Comparison, GroupedModel, Model
     from fitline.solvers.exact import Exact
     from fitline.solvers.gradient_descent import GradientDescent
@@ -37,13 +37,14 @@ __all__ = [
     "fit_arrays",
     "fit_each",
     "fit_groups",
+    "fit_rolling",
     "load",
     "merge",
 ]
 
 # Names load on first use, so that `fitline --help` does not wait for NumPy.
 _HOMES = {
-    **dict.fromkeys(["fit", "fit_arrays", "fit_each", "fit_groups"], "api"),
+    **dict.fromkeys(["fit", "fit_arrays", "fit_each", "fit_groups", "fit_rolling"], "api"),
     **dict.fromkeys(["compare", "load", "merge"], "api"),
     **dict.fromkeys(["Comparison", "GroupedModel", "Model"], "model"),
     **dict.fromkeys(["ElasticNet", "Lasso", "Ridge"], "solvers.penalised"),

@@ -1,7 +1,9 @@
 """The functions that users call. Each builds a `Spec` and calls `run`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Never, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Never, TypeVar, cast
 
 from fitline.base.errors import FitlineError
 from fitline.base.files import PathLike
@@ -16,6 +18,10 @@ from fitline.fitting.run import run
 from fitline.fitting.spec import DEFAULT_LEVEL, Spec
 from fitline.model import Comparison, GroupedModel, Model, wrap
 from fitline.solvers.contract import Solver
+
+if TYPE_CHECKING:
+    from fitline.fitting.rolling import Window
+    from fitline.output.rolling import RollingFit
 
 M = TypeVar("M", Model, GroupedModel)
 
@@ -148,6 +154,28 @@ def fit_groups(data: Any, formula: str | None = None, *, by: str, **options: Any
         raise FitlineError("by= takes the name of a column.")
     spec = Spec.of(formulas=_listed(formula), by=by, **options)
     return GroupedModel(cast(GroupedFit, run(data, spec)[0].fit))
+
+
+def fit_rolling(
+    data: Any,
+    formula: str | None = None,
+    *,
+    window: Window,
+    time: str | None = None,
+    **options: Any,
+) -> RollingFit:
+    """Fit each `window` of so many rows, or with "all" all the rows so far, in order of `time`.
+
+    The options are `by`, `weights`, `where`, `baseline`, and those for reading.
+
+    >>> data = {"x": [0, 1, 2, 3], "y": [0, 1, 2, 9]}
+    >>> fit_rolling(data, "y ~ x", window=3)["x"].round(9).to_list()
+    [1.0, 4.0]
+    """
+    from fitline.fitting.rolling import prepare
+    from fitline.output.rolling import RollingFit
+
+    return RollingFit(prepare(data, _listed(formula), window, {"time": time, **options}))
 
 
 def load(path: PathLike) -> Model | GroupedModel:

@@ -50,8 +50,12 @@ PREDICTIONS = FileKind(
     rb"|([^\n]*[,\t])?prediction[,\t](low[,\t]high[,\t])?extrapolated\r?\n",
     reach=-1,
 )
-PARQUET_MARK = {"written_by": "fitline predict"}
 PARQUET_PREDICTIONS = FileKind(PREDICTIONS.noun, b"PAR1", footer=b"fitline predict")
+WINDOWS = FileKind(
+    "a file of rolling fits",
+    rb'\{"terms": \[[^\n]*?\], "windows": \[|[^\n]*[,\t]n[,\t][^\n]*\)"?[,\t]r_squared\r?\n',
+)
+PARQUET_WINDOWS = FileKind(WINDOWS.noun, b"PAR1", footer=b"fitline rolling")
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ POLYNOMIAL_DEGREE = 30
 SPLINE_COLUMNS = 100
 LINE_BYTES = 16 * 2**20
 GROUP_PRODUCTS = 50_000_000  # groups times the square of the number of columns
+WINDOW_PRODUCTS = 25_000_000  # the rows of a window times the square of the number of columns
 EPOCHS = 10_000_000
 SGD_COLUMNS = 1_000
 FOLDS = 1_000

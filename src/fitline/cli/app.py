@@ -67,6 +67,11 @@ app = click.Group(
             f"Give RMSE, MAE and R-squared on other data. {DATA_IS}",
             [MODEL, DATA, options.ORIGINAL_UNITS, options.UNSEEN, *PRINTING, *READING],
         ),
+        Command(
+            "rolling",
+            f"Fit each window of rows in a series. {DATA_IS}",
+            [DATA, *options.ROLLING, *PRINTING, *READING],
+        ),
         Command("show", "Print a saved model.", [MODEL, *PRINTING]),
         Command(
             "effects",

@@ -10,9 +10,9 @@ from typing import Any, cast
 
 from fitline import api
 from fitline.base import files
-from fitline.base.errors import FitlineError, printable, require_choice
+from fitline.base.errors import FitlineError, require_choice
 from fitline.cli.options import mapping
-from fitline.cli.outputs import require_safe
+from fitline.cli.outputs import require_folder, require_safe
 from fitline.cli.solvers import choose_solver
 from fitline.cli.terminal import end_progress
 from fitline.estimate.fit import Fit
@@ -51,10 +51,7 @@ def fit(options: Options) -> None:
     )
     kinds = {"save": files.MODEL, "report": files.PAGE}
     require_safe([(options[n], kind) for n, kind in kinds.items() if n in options], options["data"])
-    if "plots" in options and options["plots"].exists() and not options["plots"].is_dir():
-        raise FitlineError(
-            f"--plots needs a folder, but {printable(str(options['plots']))} is a file."
-        )
+    require_folder(options.get("plots"))
 
     with _client(options) as client:
         try:
@@ -118,6 +115,13 @@ def predict(options: Options) -> None:
     outputs = [(options["output"], kind_of(options["output"]))] if "output" in options else []
     require_safe(outputs, [options["model"], *options.get("data", ())])
     write_predictions(api.load(options["model"])._fit, _data(options), _reading(options), options)
+
+
+def rolling(options: Options) -> None:
+    from fitline.cli.rolling import run_rolling
+
+    if (summary := run_rolling(_data(options), options)) is not None:
+        _print(summary)
 
 
 def score(options: Options) -> None:

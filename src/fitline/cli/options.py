@@ -98,6 +98,19 @@ PREDICTING = [
     option("-o --output", "FILE", "Write CSV, or by the extension TSV, JSON or Parquet.", Path),
 ]
 
+_NOT_FOR_WINDOWS = "--se --cluster --level --cv --seed --method --save --report --scheduler"
+ROLLING = [
+    repeated("-f --formula formulas", "TEXT", "As in 'stock ~ market'."),
+    option("--window", "N|all", "The rows in each window, or all so far.", required=True),
+    TIME,
+    *(each for each in MODELLING if each.name in ("by", "where", "baseline", "weights")),
+    option("-o --output", "FILE", "Write CSV, or by the extension TSV, JSON or Parquet.", Path),
+    PLOTS,
+    # These are taken only so that they can be refused with the reason.
+    *(option(name, "", "", hidden=True) for name in _NOT_FOR_WINDOWS.split()),
+    click.Option(["--diagnostics"], is_flag=True, default=None, hidden=True),
+]
+
 
 def mapping(pairs: Sequence[str], option: str) -> dict[str, str]:
     """Of each NAME=VALUE, cut at the first = that is not within brackets or back-quotes."""

@@ -37,6 +37,11 @@ def require_safe(outputs: Iterable[tuple[Path, FileKind]], inputs: Sequence[str 
         written.add(place)
 
 
+def require_folder(plots: Path | None) -> None:
+    if plots is not None and plots.exists() and not plots.is_dir():
+        raise FitlineError(f"--plots needs a folder, but {printable(str(plots))} is a file.")
+
+
 def _identity(file: Path | int) -> tuple[int, int] | None:
     """What a regular file is known by, under any of its names."""
     try:

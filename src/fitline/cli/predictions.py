@@ -1,27 +1,22 @@
-"""Write predictions as CSV, batch by batch, or as one JSON object."""
+"""Write predictions as a table, batch by batch, or as one JSON object."""
 
 import contextlib
-import io
 import json
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from fitline.base.errors import FitlineError, count, listing, quote
-from fitline.base.files import PARQUET_MARK, PARQUET_PREDICTIONS, PREDICTIONS, FileKind, replacing
-from fitline.cli.terminal import end_progress
+from fitline.base.files import PARQUET_PREDICTIONS, PREDICTIONS, FileKind
+from fitline.cli.tables import format_of, opened, print_notes, write_table
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit
-from fitline.output.formats import RUNS_IN_SPREADSHEET, paragraph
 from fitline.passes.loop import Outcome
 from fitline.questions.prediction import (
     INPUTS,
@@ -34,13 +29,10 @@ from fitline.questions.prediction import (
     unseen_notes,
 )
 from fitline.sources.batch import Labels, match_columns
-from fitline.sources.cells.spelling import ANY_NUMBER
-
-UNWRITTEN = (".xlsx", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
-def kind_of(path: Path) -> FileKind:
-    return PARQUET_PREDICTIONS if path.suffix.lower() == ".parquet" else PREDICTIONS
+def kind_of(path: Path | None) -> FileKind:
+    return PARQUET_PREDICTIONS if path and path.suffix.lower() == ".parquet" else PREDICTIONS
 
 
 def write_predictions(
@@ -51,15 +43,11 @@ def write_predictions(
     }
     request = Request(**asked, marked=True)
     path, keep = options.get("output"), list(dict.fromkeys(options.get("keep", ())))
-    suffix = path.suffix.lower() if path else ""
     recipe = fit.recipe.only(*INPUTS)
     inputs = list(recipe.meanings)
     if bool(data) == ("at" in options) and (data or inputs):
         raise FitlineError(f"Give either a file of data, or --at NAME=VALUE for {listing(inputs)}.")
-    if suffix in UNWRITTEN or (suffix == ".parquet" and options["json"]):
-        raise FitlineError(
-            f"Predictions are written as one of CSV, JSON and Parquet, not as {suffix}."
-        )
+    format = format_of(path, options["json"], "Predictions")
     if clash := {*keep} & {"prediction", "low", "high", "extrapolated", "notes", UNSEEN}:
         raise FitlineError(f"--keep cannot copy {listing(clash)}: the output has such a column.")
     known = list(fit.recipe.only(*INPUTS, Role.WEIGHT).meanings)
@@ -69,21 +57,13 @@ def write_predictions(
     notes = dict.fromkeys(note + hint for note in scale_notes(recipe, request))
     frames = _frames(predict(fit, source, request, keep), notes)
 
-    if not path and sys.stdout.isatty():
-        end_progress()
-    opened = replacing(path, kind_of(path)) if path else contextlib.nullcontext(sys.stdout.buffer)
-    with opened as file:
-        if options["json"] or suffix == ".json":
+    with opened(path, kind_of(path)) as file:
+        if format == "json":
             names = [name for name in (*keep, *request.empty(0)) if name != UNSEEN]
             _write_json(frames, names, notes, file)
             return
-        if suffix == ".parquet":
-            _write_parquet(frames, file)
-        else:
-            _write_csv(frames, "\t" if suffix == ".tsv" else ",", file)
-    end_progress()
-    for note in notes:
-        print(paragraph(note), file=sys.stderr)
+        write_table(frames, format, kind_of(path), file)
+    print_notes(notes)
 
 
 def _frames(parts: Iterator[Outcome[Columns]], notes: dict[str, None]) -> Iterator[pl.DataFrame]:
@@ -133,37 +113,6 @@ def _point(
         raise FitlineError(f"The model also needs --at for {listing(lacking)}.")
     rows = max(map(len, columns.values()), default=1)
     return {name: v * rows if len(v) == 1 else v for name, v in columns.items()} or {"none": [""]}
-
-
-def _inert(cells: pl.Series) -> pl.Series:
-    """Text that neither a spreadsheet nor a terminal will act on."""
-    cells = cells.str.replace_all(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd")
-    active = cells.str.contains(RUNS_IN_SPREADSHEET) & ~cells.str.contains(ANY_NUMBER)
-    return ("'" + cells).zip_with(active.fill_null(False), cells).alias(cells.name)
-
-
-def _write_csv(frames: Iterator[pl.DataFrame], separator: str, file: IO[bytes]) -> None:
-    for index, frame in enumerate(frames):
-        names = _inert(pl.Series(frame.columns)).to_list()
-        columns = [_inert(column) if column.dtype == pl.String else column for column in frame]
-        table, buffer = pl.DataFrame(dict(zip(names, columns, strict=True))), io.BytesIO()
-        table.write_csv(buffer, separator=separator, include_header=not index)
-        file.write(buffer.getbuffer())
-    file.flush()
-
-
-def _write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
-    first, faults = next(frames), []
-
-    def every_frame(*_: object) -> Iterator[pl.DataFrame]:
-        try:
-            yield from chain([first], frames)
-        except FitlineError as error:  # Polars would wrap it in one of its own
-            faults.append(error)
-
-    register_io_source(every_frame, schema=first.schema).sink_parquet(file, metadata=PARQUET_MARK)
-    if faults:
-        raise faults[0]
 
 
 def _write_json(

@@ -53,7 +53,7 @@ def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> list[Run]:
         whole = earlier + whole if whole.recipe.weights is None else whole + earlier
     if spec.cv and 0 < whole.summary.n < spec.cv:
         raise FitlineError(f"--cv {spec.cv} needs as many rows, but there are {whole.summary.n}.")
-    _require_usable(whole)
+    require_usable(whole)
     samples = [whole] if len(recipes) == 1 else [part_of(whole, recipe) for recipe in recipes]
     fits = []
     for sample in (with_baselines(sample, spec.baseline) for sample in samples):
@@ -85,7 +85,7 @@ def solve(
     return Fit.solve(sample, solver, level, rows(sample))
 
 
-def _require_usable(sample: Sample[Any]) -> None:
+def require_usable(sample: Sample[Any]) -> None:
     """Refuse a lack of rows, and numbers so small that their squares have underflowed."""
     recipe, summary = sample.recipe, sample.summary
     if not np.any(summary.n):

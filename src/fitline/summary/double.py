@@ -106,6 +106,9 @@ class Double:
     def copy(self) -> Double:
         return Double(self.hi.copy(), self.lo.copy())
 
+    def reshape(self, *shape: int) -> Double:
+        return Double(self.hi.reshape(shape), self.lo.reshape(shape))
+
     def scaled(self, power_of_two: Floats | Mask | float) -> Double:
         return Double(self.hi * power_of_two, self.lo * power_of_two)
 

@@ -1,0 +1,69 @@
+"""Each coefficient of a rolling fit over time, with its band."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+from matplotlib.dates import ConciseDateFormatter
+from matplotlib.figure import Figure
+
+from fitline.estimate.inference import critical_t
+from fitline.fitting.spec import DEFAULT_LEVEL
+from fitline.output.plots.canvas import COLOURS, frame, legend
+
+if TYPE_CHECKING:
+    from fitline.output.rolling import Layout
+
+MOST_POINTS = 10_000  # on a line
+
+
+class Courses:
+    """The windows to draw: of as many groups as there are colours, and thinned if many."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._stride, self._has_others = layout, 1, False
+        self._lines: dict[Any, pl.DataFrame] = {}
+
+    def add(self, table: pl.DataFrame) -> None:
+        parts = {"": table}
+        if group := self._layout.group:
+            met = [*self._lines, *table[group].unique(maintain_order=True)]
+            keys = list(dict.fromkeys(met))
+            self._has_others |= len(keys) > len(COLOURS)
+            parts = {key: table.filter(table[group] == key) for key in keys[: len(COLOURS)]}
+        for key, part in parts.items():
+            earlier = self._lines.get(key, part.clear())
+            self._lines[key] = pl.concat([earlier, part.gather_every(self._stride)], rechunk=True)
+        while max(map(len, self._lines.values()), default=0) > MOST_POINTS:
+            self._stride *= 2
+            self._lines = {key: line.gather_every(2) for key, line in self._lines.items()}
+
+    def draw(self) -> Iterator[tuple[str, Figure]]:
+        for k, term in enumerate(self._layout.terms):
+            words = re.findall(r"[A-Za-z0-9]+", term[:40])
+            yield "_".join([f"rolling_{k + 1}", *words]).lower(), self._figure(k)
+
+    def _figure(self, k: int) -> Figure:
+        layout, entries = self._layout, {}
+        span = "all rows so far" if layout.size is None else f"the last {layout.size:,} rows"
+        title = f"Fitted to {span}, with a {DEFAULT_LEVEL:.0%} band"
+        if self._has_others:
+            title += f" (first {len(COLOURS)} groups)"
+        figure, axes = frame(title, layout.time, layout.terms[k])
+        for (key, line), colour in zip(self._lines.items(), COLOURS, strict=False):
+            names = layout.time, "n", layout.coefficients[k], layout.errors[k]
+            times, n, values, errors = (line[name].to_numpy() for name in names)
+            margins = critical_t(n - len(layout.terms), DEFAULT_LEVEL) * errors
+            axes.fill_between(
+                times, values - margins, values + margins, color=colour, alpha=0.2, lw=0
+            )
+            marker = "." if len(times) < 30 else None
+            (entries[str(key)],) = axes.plot(times, values, color=colour, lw=1.2, marker=marker)
+        if layout.is_dated:
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
+        if layout.group:
+            legend(axes, entries)
+        return figure
