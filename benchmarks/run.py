@@ -5,6 +5,8 @@ import sys
 if __name__ == "__main__":
     import in_memory  # noqa: F401, I001 - each registers its benchmarks, in this order
     import on_files  # noqa: F401
+    import questions  # noqa: F401
+    import rolling  # noqa: F401
     import accuracy  # noqa: F401
     from harness import BENCHMARKS
 

@@ -4,12 +4,12 @@ A window's figures are its coefficients, then their standard errors, then R². N
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from fitline.base.arrays import Floats, Integers, Mask
+from fitline.base.arrays import Floats, Integers
 from fitline.estimate.covariance import Covariance
+from fitline.estimate.elimination import compiled_slide, solve
 from fitline.estimate.estimate import Estimate
 from fitline.estimate.inference import goodness
 from fitline.solvers.contract import Problem
@@ -17,8 +17,7 @@ from fitline.solvers.exact import Exact
 from fitline.summary.moments import Moments
 from fitline.summary.windows import Growing, Series, Sums, sliding
 
-TOLERANCE = 1e-10
-ERROR = 2e-15  # of float64 products and their elimination, relative to the columns' lengths
+COMPILE_FROM = 5e6  # products; NumPy is done with fewer before Numba has loaded
 CHUNK = 2**19  # products at a time
 
 
@@ -26,6 +25,7 @@ CHUNK = 2**19  # products at a time
 class WindowSolver:
     rounding: Floats  # of each column of [1 X y]
     intercept: bool
+    rows: int  # in the whole job
 
     @property
     def terms(self) -> int:
@@ -36,105 +36,56 @@ class WindowSolver:
         """How many windows to work on at a time."""
         return max(32, CHUNK // len(self.rounding) ** 2)
 
+    @property
+    def _columns(self) -> slice:
+        """Those of [1 X y] that are in the model."""
+        return slice(0 if self.intercept else 1, None)
+
     def sliding(self, series: Series, size: int, last_rows: Integers) -> Floats:
         """The figures of the `size` rows up to each row. Only those at `last_rows` count."""
-        figures = np.empty((2 * self.terms + 1, series.height + size))
-        wanted = np.zeros(series.height + size, bool)
-        wanted[last_rows] = True
-        step = size * max(1, self.chunk // size)
-        for start in range(size - 1, series.height, step):
-            joints = np.arange(start, min(start + step, series.height), size)
-            ends = slice(start, joints[-1] + size)
-            sums = sliding(series, size, joints, self.intercept, precise=False)
-            doubtful = self._quickly(sums, size, figures[:, ends]) & wanted[ends]
-            if doubtful.any():
-                by_joint = doubtful.reshape(-1, size)
-                again = by_joint.any(1)
-                sums = sliding(series, size, joints[again], self.intercept, precise=True)
-                redone = self._precisely(sums, np.flatnonzero(by_joint[again]), size)
-                figures[:, start + np.flatnonzero(doubtful)] = redone
+        figures = np.empty((2 * self.terms + 1, series.height))
+        pending = np.zeros(series.height, bool)
+        pending[last_rows] = True
+        if self.rows * len(self.rounding) ** 2 >= COMPILE_FROM:
+            rounding = self.rounding[self._columns]
+            triangle = np.column_stack(np.triu_indices(len(rounding))).astype(np.uintp)
+            compiled_slide()(series, size, rounding, self.intercept, triangle, pending, figures)
+        ends = np.flatnonzero(pending)
+        steps = (ends + 1) % size  # from the joint of each window to its end
+        joints, places = np.unique(ends - steps, return_inverse=True)
+        at_once = max(1, self.chunk // size)
+        for start in range(0, len(joints), at_once):
+            sums = sliding(series, size, joints[start : start + at_once], self.intercept)
+            some = slice(*np.searchsorted(places, [start, start + at_once]))
+            windows = (places[some] - start) * size + steps[some]
+            figures[:, ends[some]] = self._solve(sums.take(windows), np.full(len(windows), size))
         return figures
 
     def growing(self, series: Series, so_far: Growing, n: Integers) -> Floats:
-        """The figures of all the `n` rows up to each row."""
+        """The figures of all the `n` rows up to each row. They count where `n` is enough."""
         figures = np.empty((2 * self.terms + 1, series.height))
         for start in range(0, series.height, self.chunk):
-            ends = slice(start, start + self.chunk)
-            sums = so_far.add(series, np.arange(*ends.indices(series.height)))
-            rounded = Sums(sums.origin, sums.products.hi.copy())
-            doubtful = self._quickly(rounded, n[ends], figures[:, ends])
-            again = np.flatnonzero(doubtful & (n[ends] > self.terms))
-            figures[:, start + again] = self._precisely(sums, again, n[ends])
+            ends = np.arange(start, min(start + self.chunk, series.height))
+            figures[:, ends] = self._solve(so_far.add(series, ends), n[ends])
         return figures
 
-    @np.errstate(all="ignore")
-    def _quickly(self, sums: Sums, n: Any, figures: Floats) -> Mask:
-        """Fill in the figures, and say which of them are in doubt."""
-        p, weight, first = self.terms, sums.products[0, 0], int(self.intercept)
-        used = slice(1 - first, None)
-        a, origin = sums.products[used, used], sums.origin[used]
-        squares = a.diagonal().T.copy()
-        noise = self.rounding[used, None] ** 2 * (squares + weight * origin**2)
-        left = _eliminate(a)
-        rss, explained = left[p], _dot(a[first:p, p], a[first:p, p] / left[first:p])
-        inverse = np.zeros_like(left[:p])  # the diagonal of (XᵀWX)⁻¹
-        for k in range(p):
-            inverse[: k + 1] += a[k, : k + 1] ** 2 / left[k]
-
-        # To first order, rss is off by ERROR·reach, the inverse by ERROR·inflation of
-        # itself, and a coefficient by ERROR·√(reach·inflation) times the root of its inverse.
-        shares = a[p] ** 2
-        reach, inflation = _dot(shares, squares), _dot(inverse, squares[:p])
-        sound = (left > 0).all(0) & (ERROR * np.maximum(reach / rss, inflation) < TOLERANCE)
-        # Whether a column or a scatter is only the rounding of the data is for `least_squares`.
-        sound &= (_dot(shares, noise) < rss / 100) & (_dot(inverse, noise[:p]) < 1 / 100)
-
-        coefficients, errors, variance = figures[:p], figures[p:-1], rss / (n - p)
-        np.negative(a[p, :p], out=coefficients)
-        if self.intercept:  # move it from the origin to zero
-            at_zero = np.array(
-                [a[k, 0] - _dot(a[k, 1 : k + 1], origin[1 : k + 1]) for k in range(p + 1)]
-            )
-            coefficients[0], inverse[0] = -at_zero[p], _dot(at_zero[:p], at_zero[:p] / left[:p])
-        np.sqrt(variance * inverse, out=errors)
-        figures[-1] = explained / (explained + rss)
-        # A coefficient that passes through zero is held only to a tenth of its standard error.
-        least_t = np.maximum(np.abs(coefficients / errors).min(0), 0.1)
-        sound &= ERROR * np.sqrt(reach * inflation / variance) < TOLERANCE * least_t
-
-        constant = (squares[:p] == 0).any(0)  # such a column is collinear beyond doubt
-        figures[:, constant] = np.nan
-        return np.asarray(~(sound | constant))
-
-    def _precisely(self, sums: Sums, windows: Integers, n: Any) -> Floats:
-        figures = np.empty((2 * self.terms + 1, len(windows)))
-        for start in range(0, len(windows), self.chunk):
-            some = windows[start : start + self.chunk]
-            problem = Problem(Moments.of(sums.gram(some), self.rounding, self.intercept))
-            counts = np.broadcast_to(n, sums.origin.shape[1:])[some]
-            estimate = Estimate.of(problem, Exact().solve(problem), counts, 0.0)
-            covariance = Covariance.classical(estimate)
-            errors, fit = covariance.deviation(estimate.root), goodness(estimate, covariance)
-            found = np.column_stack([estimate.coefficients, errors, fit.r_squared])
-            found[estimate.aliased.any(-1)] = np.nan
-            figures[:, start : start + self.chunk] = found.T
+    def _solve(self, sums: Sums, n: Integers) -> Floats:
+        figures, used = np.empty((2 * self.terms + 1, len(n))), self._columns
+        a, origin = sums.products.hi[used, used].copy(), sums.origin[used]
+        work = np.empty((3, *origin.shape))
+        with np.errstate(all="ignore"):
+            sound = solve(a, origin, self.rounding[used], n, self.intercept, work, figures)
+        doubtful = np.flatnonzero(~sound & (n > self.terms))
+        for start in range(0, len(doubtful), self.chunk):
+            some = doubtful[start : start + self.chunk]
+            figures[:, some] = self._solve_precisely(sums.take(some), n[some])
         return figures
 
-
-def _eliminate(a: Floats) -> Floats:
-    """Gaussian elimination in place. Gives the squares that earlier columns leave of each.
-
-    Row i, up to the diagonal, then holds the weights on the columns that make that remainder.
-    """
-    left = np.empty_like(a[0])
-    for k in range(len(a)):
-        left[k], a[k, k] = a[k, k], 1.0
-        for i, slope in enumerate(a[k, k + 1 :] / left[k], k + 1):
-            a[i, i:] -= slope * a[k, i:]
-            a[i, :k] -= slope * a[k, :k]
-            a[i, k] = -slope
-    return np.asarray(left)
-
-
-def _dot(a: Floats, b: Floats) -> Floats:
-    return np.asarray(np.einsum("jw,jw->w", a, b))
+    def _solve_precisely(self, sums: Sums, n: Integers) -> Floats:
+        problem = Problem(Moments.of(sums.gram(), self.rounding, self.intercept))
+        estimate = Estimate.of(problem, Exact().solve(problem), n, 0.0)
+        covariance = Covariance.classical(estimate)
+        errors, fit = covariance.deviation(estimate.root), goodness(estimate, covariance)
+        figures = np.column_stack([estimate.coefficients, errors, fit.r_squared])
+        figures[estimate.aliased.any(-1)] = np.nan
+        return figures.T

@@ -8,7 +8,7 @@ the blocks meet, which lies in the window. So a row that has left a window leave
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,17 +37,8 @@ class Series(NamedTuple):
     def take(self, rows: Integers) -> Series:
         return Series._make(each.take(rows, -1) for each in self)
 
-    def shifted(self, rows: Integers, origin: Floats) -> Floats:
+    def shifted(self, rows: Integers, origin: Floats) -> Double:
         """[1 X y] less the origin. The last row stands in for any beyond it."""
-        z = np.empty((1 + len(self.numbers), *rows.shape))
-        z[0] = 1.0
-        self.numbers.take(rows, -1, out=z[1:], mode="clip")
-        z[1:] -= origin[1:]
-        if len(self.lows):
-            z[1:] += self.lows.take(rows, -1, mode="clip")
-        return z
-
-    def shifted_precisely(self, rows: Integers, origin: Floats) -> Double:
         z = Double.of(np.ones((1 + len(self.numbers), *rows.shape)))
         z[1:] = Double.difference(self.numbers.take(rows, -1, mode="clip"), origin[1:])
         if len(self.lows):
@@ -66,32 +57,32 @@ class Sums(NamedTuple):
     """A `Gram` for each window, but with the windows on the last axis, where NumPy is fast."""
 
     origin: Floats
-    products: Any  # `Floats` or a `Double`, of which only the upper triangle is filled
+    products: Double  # only the upper triangle is filled
 
-    def gram(self, windows: Integers) -> Gram:
-        hi, lo = (each[..., windows].T for each in (self.products.hi, self.products.lo))
-        products = Double(*(np.tril(each) + np.tril(each, -1).mT for each in (hi, lo)))
-        return Gram(self.origin[:, windows].T, products)
+    def take(self, windows: Integers) -> Sums:
+        hi, lo = (each.take(windows, -1) for each in (self.products.hi, self.products.lo))
+        return Sums(self.origin.take(windows, -1), Double(hi, lo))
+
+    def gram(self) -> Gram:
+        hi, lo = (np.tril(each.T) for each in (self.products.hi, self.products.lo))
+        return Gram(self.origin.T, Double(hi + np.tril(hi, -1).mT, lo + np.tril(lo, -1).mT))
 
 
-def sliding(series: Series, size: int, joints: Integers, intercept: bool, precise: bool) -> Sums:
+def sliding(series: Series, size: int, joints: Integers, intercept: bool) -> Sums:
     """Of the `size` windows that end at each joint and at the rows after it."""
     steps = np.arange(size)[:, None]
     rows = np.stack([joints + steps, joints - steps])  # blocks lie side by side, to add at once
     weights = series.weights.take(rows, mode="clip")
     weights[1, 0] = 0.0  # the joint counts in the prefix alone
     origin = series.origins(joints, intercept)
-    shift = series.shifted_precisely if precise else series.shifted
-    z: Any = shift(rows, origin[:, None, None])
-    width = len(origin)
-    shape = width, width, len(joints), size
-    products: Any = Double.zeros(*shape) if precise else np.empty(shape)
+    z, width = series.shifted(rows, origin[:, None, None]), len(origin)
+    products = Double.zeros(width, width, len(joints), size)
     for i in range(width):
         sums = (z[i:] * (z[i] * weights)).mT
         _accumulate(sums)
         prefix, suffix = sums[:, 0], sums[:, 1, :, ::-1]
         products[i, i:] = prefix + suffix
-    return Sums(origin.repeat(size, -1), products.reshape(width, width, -1))
+    return Sums(origin.repeat(size, -1), products.reshape(width, width, len(joints) * size))
 
 
 class Growing:
@@ -109,18 +100,21 @@ class Growing:
         new = firsts[self._totals.hi[0, 0, present] == 0]
         self._origins[:, groups[new]] = series.origins(rows[new], self._intercept)
         origin = self._origins[:, groups]
-        z = series.shifted_precisely(rows, origin)
-        sums = z[:, None] * (z * series.weights[rows])
-        sums[..., firsts] += self._totals[..., present]
-        _accumulate(sums, groups)
-        self._totals[..., present] = sums[..., lasts]
-        return Sums(origin, sums)
+        z, weights = series.shifted(rows, origin), series.weights[rows]
+        products = Double.zeros(len(origin), *origin.shape)
+        for i in range(len(origin)):
+            sums = z[i:] * (z[i] * weights)
+            sums[:, firsts] += self._totals[i, i:][:, present]
+            _accumulate(sums, groups if len(present) > 1 else None)
+            products[i, i:] = sums
+        self._totals[..., present] = products[..., lasts]
+        return Sums(origin, products)
 
 
-def _accumulate(terms: Any, groups: Integers | None = None) -> None:
+def _accumulate(terms: Double, groups: Integers | None = None) -> None:
     """Running sums along the last axis, in place, that start afresh with each group.
 
-    They are added by pairs, as in Brent and Kung's adder, so an error grows as log n and not as n.
+    They are added by pairs, as in Brent and Kung's adder, which takes 2 log n operations on arrays.
     """
 
     def add(later: slice, earlier: slice) -> None:
