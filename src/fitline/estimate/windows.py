@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.base.arrays import Floats, Integers
+from fitline.base.arrays import Floats, Integers, Mask
 from fitline.estimate.covariance import Covariance
-from fitline.estimate.elimination import compiled_slide, solve
+from fitline.estimate.elimination import compiled_solve, solve
 from fitline.estimate.estimate import Estimate
 from fitline.estimate.inference import goodness
 from fitline.solvers.contract import Problem
@@ -17,8 +17,8 @@ from fitline.solvers.exact import Exact
 from fitline.summary.moments import Moments
 from fitline.summary.windows import Growing, Series, Sums, sliding
 
-COMPILE_FROM = 5e6  # products; NumPy is done with fewer before Numba has loaded
-CHUNK = 2**19  # products at a time
+COMPILE_FROM = 2.5e7  # rows times columns cubed; NumPy is done with less before Numba has loaded
+CHUNK = 2**17  # products at a time
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,10 @@ class WindowSolver:
         return max(32, CHUNK // len(self.rounding) ** 2)
 
     @property
+    def _is_large(self) -> bool:
+        return self.rows * len(self.rounding) ** 3 >= COMPILE_FROM
+
+    @property
     def _columns(self) -> slice:
         """Those of [1 X y] that are in the model."""
         return slice(0 if self.intercept else 1, None)
@@ -46,10 +50,8 @@ class WindowSolver:
         figures = np.empty((2 * self.terms + 1, series.height))
         pending = np.zeros(series.height, bool)
         pending[last_rows] = True
-        if self.rows * len(self.rounding) ** 2 >= COMPILE_FROM:
-            rounding = self.rounding[self._columns]
-            triangle = np.column_stack(np.triu_indices(len(rounding))).astype(np.uintp)
-            compiled_slide()(series, size, rounding, self.intercept, triangle, pending, figures)
+        if self._is_large:
+            self._slide_in_float64(series, size, figures, pending)
         ends = np.flatnonzero(pending)
         steps = (ends + 1) % size  # from the joint of each window to its end
         joints, places = np.unique(ends - steps, return_inverse=True)
@@ -61,6 +63,19 @@ class WindowSolver:
             figures[:, ends[some]] = self._solve(sums.take(windows), np.full(len(windows), size))
         return figures
 
+    def _slide_in_float64(self, series: Series, size: int, figures: Floats, pending: Mask) -> None:
+        """Fill in the figures. Only the doubtful ones stay pending."""
+        from fitline.summary.kernels import windows
+
+        step = size * max(1, self.chunk // size)
+        df, rounding = np.full(step, float(size - self.terms)), self.rounding[self._columns]
+        for start in range(size - 1, series.height, step):
+            stop = min(start + step, series.height)
+            origin, a = windows.sliding(series, size, np.arange(start, stop, size), self.intercept)
+            found, sound = compiled_solve()(a, origin, rounding, df[: a.shape[-1]], self.intercept)
+            figures[:, start:stop] = found[:, : stop - start]
+            pending[start:stop] &= ~sound[: stop - start]
+
     def growing(self, series: Series, so_far: Growing, n: Integers) -> Floats:
         """The figures of all the `n` rows up to each row. They count where `n` is enough."""
         figures = np.empty((2 * self.terms + 1, series.height))
@@ -70,12 +85,12 @@ class WindowSolver:
         return figures
 
     def _solve(self, sums: Sums, n: Integers) -> Floats:
-        figures, used = np.empty((2 * self.terms + 1, len(n))), self._columns
-        a, origin = sums.products.hi[used, used].copy(), sums.origin[used]
-        work = np.empty((3, *origin.shape))
+        used, df = self._columns, (n - self.terms).astype(float)
+        a, origin = sums.products.hi[used, used].copy(), np.ascontiguousarray(sums.origin[used])
+        quickly = compiled_solve() if self._is_large else solve
         with np.errstate(all="ignore"):
-            sound = solve(a, origin, self.rounding[used], n, self.intercept, work, figures)
-        doubtful = np.flatnonzero(~sound & (n > self.terms))
+            figures, sound = quickly(a, origin, self.rounding[used], df, self.intercept)
+        doubtful = np.flatnonzero(~sound & (df > 0))
         for start in range(0, len(doubtful), self.chunk):
             some = doubtful[start : start + self.chunk]
             figures[:, some] = self._solve_precisely(sums.take(some), n[some])

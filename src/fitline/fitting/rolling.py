@@ -119,6 +119,9 @@ class Rolling:
             figures = self._solver.growing(series, self._so_far, n)
         else:
             figures, n = self._solver.sliding(series, self.size, ends), n.clip(0, self.size)
+        if len(self.keys.groups) == 1:  # they are the last rows, and need no copying
+            last = slice(series.height - len(ends), None)
+            return Fits(series.groups[last], series.times[last], n[last], figures[:, last])
         return Fits(series.groups[ends], series.times[ends], n[ends], figures.take(ends, -1))
 
     def notes(self) -> list[str]:

@@ -53,7 +53,8 @@ class Layout:
             keys = {self.group: groups.gather(fits.groups)} if self.group else {}
             keys[self.time] = _times(fits.times, self.is_dated, whole)
             figures = dict(zip(self.figures, fits.figures, strict=True))
-            yield pl.DataFrame({**keys, "n": fits.n, **figures}, nan_to_null=True)
+            has_gaps = bool(np.isnan(fits.figures[-1]).any())  # R² is NaN if any figure is
+            yield pl.DataFrame({**keys, "n": fits.n, **figures}, nan_to_null=has_gaps)
 
     def records(self, table: pl.DataFrame) -> pl.DataFrame:
         """The rows of a table, with the keys that they have in JSON."""
