@@ -71,9 +71,10 @@ def _watched(
 
 
 def _write_json(records: Iterator[pl.DataFrame], rolling: Rolling, file: IO[bytes]) -> None:
+    first = next(records)  # if that fails, nothing has been written
     file.write(f'{{"terms": {json.dumps(rolling.terms)}, "windows": ['.encode())
-    for k, frame in enumerate(filter(len, records)):
-        items = frame.write_json()[1:-1]
-        file.write((f",{items}" if k else items).encode())
+    file.write(first.write_json()[1:-1].encode())
+    for frame in records:
+        file.write(b"," + frame.write_json()[1:-1].encode())
     file.write(f'], "notes": {json.dumps(rolling.notes())}}}\n'.encode())
     file.flush()

@@ -45,9 +45,9 @@ def in_time_order(binding: Binding) -> Source:
         obstacle = f"{place}: this time is repeated or out of order"
     ordered = _sorted(recipe, source, obstacle)
     if place := _first_out_of_order(recipe, ordered):
-        advice = "For errors that allow for that give --cluster, or to fit each series give --by."
+        advice = "To fit each series apart give --by, or for one fit to them all, --cluster."
         if group := recipe.column(Role.GROUP):
-            advice = f"Each group of --by, here {quote(group)}, may have a time only once."
+            advice = f"Each group of {quote(group)} may have a time only once."
         raise FitlineError(f"{place}: an earlier row has the same time. {advice}")
     return ordered
 

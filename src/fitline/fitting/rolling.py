@@ -26,6 +26,7 @@ from fitline.fitting.spec import Spec
 from fitline.fitting.summarise import summarise
 from fitline.passes import loop, threads
 from fitline.sources.batch import Batch, Source
+from fitline.summary.stack import require_room_for_groups
 from fitline.summary.summary import Summary
 from fitline.summary.windows import Growing
 
@@ -33,6 +34,7 @@ Window = int | Literal["all"]
 REFUSED = {
     **dict.fromkeys(["se", "cluster"], "its errors are classical, as sums over a window give them"),
     **dict.fromkeys(["cv", "diagnostics", "report", "save"], "there is no single model"),
+    "pictures": "its result draws them",
     **dict.fromkeys(["solver", "method", "seed"], "each window is fitted by exact least squares"),
     **dict.fromkeys(["client", "scheduler"], "the rows are visited in turn, on one machine"),
     "level": "it gives standard errors, and no intervals",
@@ -57,8 +59,9 @@ class Keys(NamedTuple):
 
 def prepare(data: Any, formulas: list[str], window: Window, options: dict[str, Any]) -> Rolling:
     """Refuse whatever can be refused before any window is fitted."""
-    if name := min(REFUSED.keys() & options.keys(), default=None):
-        raise FitlineError(f"A rolling fit takes no --{name} because {REFUSED[name]}.")
+    for name, reason in REFUSED.items():
+        if options.get(name) not in (None, "classical"):
+            raise FitlineError(f"A rolling fit takes no --{name} because {reason}.")
     if len(formulas) > 1:
         raise FitlineError("A rolling fit takes one formula.")
     if window is None or (isinstance(window, str) and window != "all"):
@@ -100,6 +103,7 @@ class Rolling:
         self._pieces = Pieces(size - 1 if size else 0, self.keys.groups, Role.TIME in recipe.roles)
         self._collinear = 0
         if size is None:
+            require_room_for_groups(len(self.keys.groups), len(moments.rounding))
             self._so_far = Growing(len(self.keys.groups), len(moments.rounding), moments.intercept)
 
     def fits(self) -> Iterator[Fits]:
@@ -110,7 +114,12 @@ class Rolling:
         # A growing window needs the sums of the piece before it.
         for fits in threads.in_order(self._fit, pieces) if self.size else map(self._fit, pieces):
             self._collinear += int(np.count_nonzero(np.isnan(fits.figures[0])))
-            yield fits
+            if len(fits.n):
+                yield fits
+        if (most := self._pieces.rows_by_group.max()) < self._least:
+            raise FitlineError(
+                f"A window needs {self._least:,} rows, but no group has more than {most:,}."
+            )
 
     def _fit(self, piece: Piece) -> Fits:
         series, n, fresh = piece
@@ -169,8 +178,6 @@ def _survey(recipe: Recipe, source: Source) -> Keys:
 
 
 def _require_possible(rows: int, terms: int, usable: int) -> None:
-    if not terms:
-        raise FitlineError("The formula has no terms to fit.")
     if rows <= terms:
         raise FitlineError(f"--window must be above the number of coefficients, here {terms:,}.")
     if rows > usable:

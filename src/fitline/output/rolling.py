@@ -128,6 +128,15 @@ class RollingFit(Answer[RollingResult]):
     def __len__(self) -> int:
         return self.table.height
 
+    def __iter__(self) -> Iterator[pl.Series]:
+        return iter(self.table)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.table
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return self.table.__array__(dtype, copy)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)

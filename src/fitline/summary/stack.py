@@ -71,7 +71,7 @@ class Stack:
         groups, weights = len(keys), block.weights
         cells = [cell for indicators in block.indicators for cell in indicators.cells]
         width = 1 + len(block.numbers)
-        _require_room(groups, width + len(cells))
+        require_room_for_groups(groups, width + len(cells))
         columns = [*block.numbers, *block.watched]
         low, high = np.stack([ranges_by(column, codes, groups) for column in columns], -1)
         origin = np.zeros((groups, width + len(cells)))
@@ -142,7 +142,7 @@ class Stack:
         if (keys, cells) == (self.keys, self.cells):
             return self
         size = self.width + len(cells)
-        _require_room(len(keys), size)
+        require_room_for_groups(len(keys), size)
         places, moved = _places(self.keys, keys), _places(self.cells, cells)
         columns = np.append(np.arange(self.width), self.width + moved)
 
@@ -253,7 +253,7 @@ def _weighted_means(columns: list[Floats], weights: Floats, codes: Integers, gro
     return means
 
 
-def _require_room(groups: int, columns: int) -> None:
+def require_room_for_groups(groups: int, columns: int) -> None:
     if groups * columns**2 > limits.GROUP_PRODUCTS:
         raise FitlineError(
             f"{groups:,} groups of {columns:,} columns are too many: groups times columns squared "

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from fitline.output.rolling import Layout
 
 MOST_POINTS = 10_000  # on a line
+WIDEST = 4  # times its median width, past which a band may run out of the picture
 
 
 class Courses:
@@ -33,13 +35,13 @@ class Courses:
             met = [*self._lines, *table[group].unique(maintain_order=True)]
             keys = list(dict.fromkeys(met))
             self._has_others |= len(keys) > len(COLOURS)
-            parts = {key: table.filter(table[group] == key) for key in keys[: len(COLOURS)]}
+            parts = {key: table[(table[group] == key).arg_true()] for key in keys[: len(COLOURS)]}
         for key, part in parts.items():
             earlier = self._lines.get(key, part.clear())
-            self._lines[key] = pl.concat([earlier, part.gather_every(self._stride)], rechunk=True)
+            self._lines[key] = pl.concat([earlier, _thinned(part, self._stride)], rechunk=True)
         while max(map(len, self._lines.values()), default=0) > MOST_POINTS:
             self._stride *= 2
-            self._lines = {key: line.gather_every(2) for key, line in self._lines.items()}
+            self._lines = {key: _thinned(line, 2) for key, line in self._lines.items()}
 
     def draw(self) -> Iterator[tuple[str, Figure]]:
         for k, term in enumerate(self._layout.terms):
@@ -47,12 +49,12 @@ class Courses:
             yield "_".join([f"rolling_{k + 1}", *words]).lower(), self._figure(k)
 
     def _figure(self, k: int) -> Figure:
-        layout, entries = self._layout, {}
+        layout, entries, heights = self._layout, {}, []
         span = "all rows so far" if layout.size is None else f"the last {layout.size:,} rows"
         title = f"Fitted to {span}, with a {DEFAULT_LEVEL:.0%} band"
         if self._has_others:
             title += f" (first {len(COLOURS)} groups)"
-        figure, axes = frame(title, layout.time, layout.terms[k])
+        figure, axes = frame(title, layout.time, f"coefficient of {layout.terms[k]}")
         for (key, line), colour in zip(self._lines.items(), COLOURS, strict=False):
             names = layout.time, "n", layout.coefficients[k], layout.errors[k]
             times, n, values, errors = (line[name].to_numpy() for name in names)
@@ -60,10 +62,19 @@ class Courses:
             axes.fill_between(
                 times, values - margins, values + margins, color=colour, alpha=0.2, lw=0
             )
+            if (known := np.isfinite(margins)).any():
+                shown = np.minimum(margins[known], WIDEST * np.median(margins[known]))
+                heights += [np.min(values[known] - shown), np.max(values[known] + shown)]
             marker = "." if len(times) < 30 else None
             (entries[str(key)],) = axes.plot(times, values, color=colour, lw=1.2, marker=marker)
+        if heights and (room := np.ptp(heights) / 20) > 0:
+            axes.set_ylim(min(heights) - room, max(heights) + room)
         if layout.is_dated:
             axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
         if layout.group:
             legend(axes, entries)
         return figure
+
+
+def _thinned(table: pl.DataFrame, stride: int) -> pl.DataFrame:
+    return table[np.arange(0, table.height, stride)]  # `gather_every` reads ^…$ as a pattern
