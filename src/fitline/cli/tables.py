@@ -56,9 +56,10 @@ def print_notes(notes: Iterable[str]) -> None:
 
 def _inert(cells: pl.Series) -> pl.Series:
     """Text that neither a spreadsheet nor a terminal will act on."""
+    name, cells = cells.name, cells.alias("")  # Polars reads a name such as ^a$ as a pattern
     cells = cells.str.replace_all(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd")
     active = cells.str.contains(RUNS_IN_SPREADSHEET) & ~cells.str.contains(ANY_NUMBER)
-    return ("'" + cells).zip_with(active.fill_null(False), cells).alias(cells.name)
+    return ("'" + cells).zip_with(active.fill_null(False), cells).alias(name)
 
 
 def _write_csv(frames: Iterator[pl.DataFrame], separator: str, file: IO[bytes]) -> None:

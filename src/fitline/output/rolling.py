@@ -61,7 +61,7 @@ class Layout:
         records = {}
         if self.group and self.by:
             records["group"] = table[self.group].alias(self.by).to_frame().to_struct()
-        records |= {"time": _spelled(table[self.time]), "n": table["n"]}
+        records |= {"time": _spelled(table[self.time].alias("time")), "n": table["n"]}
         for key, names in (("coefficients", self.coefficients), ("standard_errors", self.errors)):
             records[key] = pl.select(pl.concat_list(map(table.get_column, names))).to_series()
         return pl.DataFrame({**records, "r_squared": table["r_squared"]})

@@ -32,16 +32,16 @@ class Courses:
     def add(self, table: pl.DataFrame) -> None:
         parts = {"": table}
         if group := self._layout.group:
-            met = [*self._lines, *table[group].unique(maintain_order=True)]
-            keys = list(dict.fromkeys(met))
+            labels = table[group].alias("")  # Polars reads a name such as ^a$ as a pattern
+            keys = list(dict.fromkeys([*self._lines, *labels.unique(maintain_order=True)]))
             self._has_others |= len(keys) > len(COLOURS)
-            parts = {key: table[(table[group] == key).arg_true()] for key in keys[: len(COLOURS)]}
+            parts = {key: table.filter(labels == key) for key in keys[: len(COLOURS)]}
         for key, part in parts.items():
             earlier = self._lines.get(key, part.clear())
-            self._lines[key] = pl.concat([earlier, _thinned(part, self._stride)], rechunk=True)
+            self._lines[key] = pl.concat([earlier, part.gather_every(self._stride)], rechunk=True)
         while max(map(len, self._lines.values()), default=0) > MOST_POINTS:
             self._stride *= 2
-            self._lines = {key: _thinned(line, 2) for key, line in self._lines.items()}
+            self._lines = {key: line.gather_every(2) for key, line in self._lines.items()}
 
     def draw(self) -> Iterator[tuple[str, Figure]]:
         for k, term in enumerate(self._layout.terms):
@@ -74,7 +74,3 @@ class Courses:
         if layout.group:
             legend(axes, entries)
         return figure
-
-
-def _thinned(table: pl.DataFrame, stride: int) -> pl.DataFrame:
-    return table[np.arange(0, table.height, stride)]  # `gather_every` reads ^…$ as a pattern
