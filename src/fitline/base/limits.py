@@ -10,6 +10,7 @@ GROUP_PRODUCTS = 50_000_000  # groups times the square of the number of columns
 ABSORBED_SUMS = 200_000_000  # the levels of an absorbed effect times the number of columns
 LEVERAGE_LEVELS = 1_000  # of the absorbed effects but the largest, for exact leverage
 LAGS = 10_000
+WINDOW_PRODUCTS = 25_000_000  # the rows of a window times the square of the number of columns
 EPOCHS = 10_000_000
 SGD_COLUMNS = 1_000
 FOLDS = 1_000
