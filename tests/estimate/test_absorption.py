@@ -164,7 +164,9 @@ def test_a_column_that_the_effects_explain_has_no_coefficient(weights, kind, rou
     model = fitline.fit(data, "y ~ size + x + age + twin + d | firm + year", weights=weights)
     true = with_dummies(data, EFFECTS[1], weights)
     x, d = true.coefficients
-    assert model.coefficients == pytest.approx(dict(size=None, x=x, age=None, twin=None, d=d))
+    assert model.coefficients == pytest.approx(
+        {"size": None, "x": x, "age": None, "twin": None, "d": d}
+    )
     assert model.df_residual == true.df
     assert "'size', 'age': explained by the absorbed effects" in " ".join(model.notes).replace(
         " and", ","
@@ -316,3 +318,8 @@ def test_limits(monkeypatch):
     monkeypatch.setattr("fitline.base.limits.ABSORBED_SUMS", 100)
     with pytest.raises(FitlineError, match="40 levels"):
         fitline.fit(panel(1), "y ~ x | firm")
+
+
+def test_rolling_fits_absorb_nothing():
+    with pytest.raises(FitlineError, match="no absorbed effects"):
+        fitline.fit_rolling(panel(1), "y ~ x | firm", window=20)

@@ -92,7 +92,8 @@ def test_saving_and_merging(tmp_path):
     first, second = in_pieces(data, 2)
     model = fitline.fit(first, text, cluster="state")
     model.save(tmp_path / "m.json")
-    assert (loaded := fitline.load(tmp_path / "m.json")).to_dict() == model.to_dict()
+    loaded = fitline.load(tmp_path / "m.json")
+    assert loaded.to_dict() == model.to_dict()
     assert_same_fit(fitline.merge([loaded, fitline.fit(second, text)]), fitline.fit(data, text))
     with pytest.raises(FitlineError, match="formula"):
         fitline.merge([loaded, fitline.fit(second, "y ~ x | firm | d ~ z1")])

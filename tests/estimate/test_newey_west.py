@@ -80,7 +80,8 @@ def test_a_saved_model_is_diagnosed_in_order_and_updated_without_times(tmp_path)
     data = series(6)
     model = fitline.fit(data, "y ~ x", diagnostics=True, **NEWEY_WEST)
     model.save(tmp_path / "m.json")
-    assert (loaded := fitline.load(tmp_path / "m.json")).to_dict() == model.to_dict()
+    loaded = fitline.load(tmp_path / "m.json")
+    assert loaded.to_dict() == model.to_dict()
     found = loaded.diagnose(data.sort("x"))["durbin_watson"]
     assert found == pytest.approx(model.to_dict()["durbin_watson"])
     assert loaded.update(series(7).drop("day")).to_dict()["se"] == "classical"

@@ -7,8 +7,8 @@ from truth import coefficients, mixed_table
 
 import fitline
 from fitline import FitlineError
-from fitline.formula.parser import parse
 from fitline.formula.formula import Formula
+from fitline.formula.parser import parse
 
 DATA = mixed_table(0)
 G = "g[south] g[west]"

@@ -26,6 +26,8 @@ KINDS = {
     "non-negative": {"formula": "y ~ a + w", "solver": fitline.NonNegative()},
     "learned": {"formula": "y ~ scale(a) * g + ns(w, 3) + offset(log(a)) + month(day)"},
     "chosen": {"where": "k != 2 | a > 2", "weights": "1 / w^2", "baseline": {"g": "south"}},
+    "absorbed": {"formula": "y ~ a | k + g", "weights": "w", "cluster": ["k", "day"]},
+    "instrumented": {"formula": "y ~ g | k | a ~ w + day", "se": "newey-west", "time": "day"},
     "groups": {"formula": "y ~ a + g", "by": "k"},
     "robust-groups": {"formula": "y ~ a", "by": "g", "se": "hc1"},
 }

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
+from panels import panel
 from truth import assert_same_fit, mixed_table
 
 import fitline
@@ -55,6 +56,19 @@ def test_byte_ranges_give_the_local_answer(client, big, options):
     assert [row["line"] for row in found.get("influential", [])] == [
         row["line"] for row in local.get("influential", [])
     ]
+
+
+@pytest.mark.parametrize(
+    "options", [{"cluster": ["state", "site"]}, {"se": "newey-west", "time": "index"}]
+)
+def test_effects_instruments_and_their_errors(client, tmp_path, options):
+    data = panel(0, 60_000, 9_000, 1_500).with_row_index()
+    data.with_columns(firm=pl.format("f{}", "firm")).write_csv(path := tmp_path / "panel.csv")
+    text = "y ~ x + g | firm + year | d ~ z1 + z2"
+    found = fitline.fit(path, text, weights="w", client=client, **options)
+    local = fitline.fit(data, text, weights="w", **options)
+    assert_same_fit(found, local, 1e-9)
+    assert found.first_stage_f == pytest.approx(local.first_stage_f)
 
 
 def test_files_frames_and_groups(client, table, tmp_path):

@@ -56,10 +56,10 @@ class Scores:
         both = [np.append(self.codes[k], places[k][theirs]) for k, theirs in enumerate(other.codes)]
         codes, cells = _cells(both, clusters)
         if isinstance(self.sums, np.ndarray):  # neither side has a cell twice
-            ours, theirs = np.split(cells, [len(self.sums)])
+            earlier, later = np.split(cells, [len(self.sums)])
             sums = np.zeros((len(codes[0]), self.sums.shape[1]))
-            sums[ours] = self.sums
-            sums[theirs] = sums.take(theirs, 0) + other.sums
+            sums[earlier] = self.sums
+            sums[later] = sums.take(later, 0) + other.sums
         else:
             sums = _pooled([self.sums, other.sums], cells, len(codes[0]))
         nested = {}

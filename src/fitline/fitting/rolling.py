@@ -32,7 +32,9 @@ from fitline.summary.windows import Growing
 
 Window = int | Literal["all"]
 REFUSED = {
-    **dict.fromkeys(["se", "cluster"], "its errors are classical, as sums over a window give them"),
+    **dict.fromkeys(
+        ["se", "cluster", "lags"], "its errors are classical, as sums over a window give them"
+    ),
     **dict.fromkeys(["cv", "diagnostics", "report", "save"], "there is no single model"),
     "pictures": "its result draws them",
     **dict.fromkeys(["solver", "method", "seed"], "each window is fitted by exact least squares"),
@@ -69,6 +71,8 @@ def prepare(data: Any, formulas: list[str], window: Window, options: dict[str, A
     size = None if window == "all" else window
     require_whole("--window", size, 2, 2**31)
     spec = Spec.of(formulas=formulas, **options)
+    if any(right.kind == "parts" for _, right in spec.sides):
+        raise FitlineError("A rolling fit takes no absorbed effects or instruments. Try --by.")
     (binding,) = bind(data, spec.sides, spec.extras, spec.reading, spool=True)
     require_factors([binding.recipe], spec.baseline)
     if not binding.source.rereadable:

@@ -1,23 +1,30 @@
 """What a fit's figures cannot say for themselves."""
 
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any
 
 from fitline.base.errors import count, listing, quote
-from fitline.design.coding import Design
 from fitline.design.ordering import FILE_ORDER
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
 from fitline.estimate.identification import WEAK, first_stage_f
 from fitline.sources.batch import fold_name
 
+TYPED_LEVELS = 10_000  # more than these are identifiers, which nobody has typed
 SLOW_LEVELS = 500  # of a category, from which its dummies take most of a fit's time
 
 
 def model_notes(fit: Fit) -> list[str]:
     """Those that hold for every group of a stack."""
-    said = _level_notes(fit.design) + _dummy_notes(fit)
+    said = _level_notes(fit.design.levels) + _dummy_notes(fit)
     absorption = fit.estimate.absorption
+    if absorption is not None:
+        effects = zip(absorption.names, absorption.linkage.sums.effects, strict=True)
+        typed = (
+            (name, each.labels) for name, each in effects if 1 < len(each.labels) <= TYPED_LEVELS
+        )
+        said += _level_notes({name: labels.names for name, labels in typed})
     if absorption is not None and (singletons := fit.sample.summary.n - absorption.n):
         said.append(
             f"Dropped {count(singletons, 'singleton')}: a row that is alone in its level of an "
@@ -46,9 +53,9 @@ def _dummy_notes(fit: Fit) -> list[str]:
     ]
 
 
-def _level_notes(design: Design) -> list[str]:
+def _level_notes(factors: Mapping[str, Sequence[str]]) -> list[str]:
     said = []
-    for factor, levels in design.levels.items():
+    for factor, levels in factors.items():
         if len(levels) == 1:
             said.append(
                 f"{quote(factor)} has the single level {quote(levels[0])}, so there is nothing to "
