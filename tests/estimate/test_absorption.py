@@ -164,13 +164,9 @@ def test_a_column_that_the_effects_explain_has_no_coefficient(weights, kind, rou
     model = fitline.fit(data, "y ~ size + x + age + twin + d | firm + year", weights=weights)
     true = with_dummies(data, EFFECTS[1], weights)
     x, d = true.coefficients
-    assert model.coefficients == pytest.approx(
-        {"size": None, "x": x, "age": None, "twin": None, "d": d}
-    )
+    assert coefficients(model) == pytest.approx([None, x, None, None, d])
     assert model.df_residual == true.df
-    assert "'size', 'age': explained by the absorbed effects" in " ".join(model.notes).replace(
-        " and", ","
-    )
+    assert "'size', 'age': explained by the absorbed effects" in " ".join(model.notes)
     assert "'twin': aliased" in " ".join(model.notes)
 
 
@@ -323,3 +319,8 @@ def test_limits(monkeypatch):
 def test_rolling_fits_absorb_nothing():
     with pytest.raises(FitlineError, match="no absorbed effects"):
         fitline.fit_rolling(panel(1), "y ~ x | firm", window=20)
+
+
+def test_levels_that_differ_only_in_case_are_pointed_out():
+    data = panel(1).with_columns(pl.col("g").replace("c", "A"))
+    assert "differ only in case" in fitline.fit(data, "y ~ x | g").notes[0]

@@ -90,7 +90,7 @@ def test_a_saved_model_is_diagnosed_in_order_and_updated_without_times(tmp_path)
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"se": "newey-west", "time": "year"}, "same time.*cluster.*by"),
+        ({"se": "newey-west", "time": "year"}, "same time.*by.*cluster"),
         ({"se": "newey-west", "time": "g"}, "numbers or dates"),
         ({"se": "newey-west", "lags": 120}, "less than the number of rows"),
         ({"se": "newey-west", "lags": -1}, "lags"),
