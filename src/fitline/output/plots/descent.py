@@ -12,7 +12,17 @@ from fitline.base.arrays import Floats, Integers
 from fitline.base.errors import FitlineError
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
-from fitline.output.plots.canvas import COLOURS, GUIDE, LINE, POINT, cloud, frame, legend
+from fitline.output.plots.canvas import (
+    COLOURS,
+    GUIDE,
+    LINE,
+    POINT,
+    cloud,
+    entitle,
+    frame,
+    legend,
+    log_scale,
+)
 from fitline.output.plots.fit import curve_inputs, data_frame
 from fitline.questions.diagnostics.points import Points, plotted_columns
 from fitline.solvers.contract import Descent
@@ -44,7 +54,7 @@ def divergence(fit: Fit, descent: Descent, points: Points | None) -> Iterator[tu
         figures["fit"] = figure
     warning = f"Diverged: a learning rate of {descent.learning_rate:g} is too large"
     for name, figure in figures.items():
-        figure.suptitle(warning, color=LINE, fontsize=11, fontweight="bold")
+        entitle(figure, warning, LINE)
         yield name, figure
 
 
@@ -96,7 +106,7 @@ def cost(descent: Descent) -> Figure:
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.set(xlabel="epoch (log scale)", xlim=(-0.15, 1.2 * epochs[-1]))
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     return figure
 
 
@@ -106,8 +116,9 @@ def gap(descent: Descent) -> Figure:
     # Below this the difference is lost in the rounding of the cost itself.
     floor = max(1e-16 * descent.least_cost, 1e-32 * descent.cost_history[0]) or 1e-300
     gaps = np.maximum(descent.cost_history[epochs] - descent.least_cost, floor)
-    axes.semilogy(epochs, gaps, color=POINT, linewidth=2, marker="o" if len(epochs) < 40 else "")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    log_scale(axes, "y")
+    axes.plot(epochs, gaps, color=POINT, linewidth=2, marker="o" if len(epochs) < 40 else "")
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     return figure
 
 

@@ -1,24 +1,27 @@
-"""The fit itself: its curve through the data, its coefficients, and its path of penalties."""
+"""The fit itself: its curve through the data, and its path of penalties."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from fitline.base.arrays import Floats
-from fitline.base.errors import FitlineError, shorten
+from fitline.base.errors import FitlineError
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
-from fitline.estimate.inference import coefficient_table
-from fitline.output.plots.canvas import COLOURS, GUIDE, LINE, POINT, cloud, frame, legend
+from fitline.output.plots.canvas import COLOURS, GUIDE, LINE, POINT, cloud, frame, legend, log_scale
+from fitline.output.plots.labels import Response, fitted, is_date, short
 from fitline.questions import prediction
 from fitline.questions.diagnostics.points import Points, plotted_columns
 from fitline.solvers.contract import Path
 from fitline.sources.batch import Batch, Labels, Locator
 
-MOST_COEFFICIENTS = 30
+MOST_NAMED, MOST_PATHS = 6, 60  # coefficients, along the penalties
 CURVE_POINTS = 200
 BANDS: dict[prediction.Interval, float] = {"confidence": 0.25, "prediction": 0.09}  # their opacity
 
@@ -37,24 +40,43 @@ def curve_inputs(fit: Fit, x: str, level: tuple[str, str] | None = None) -> Batc
 
 def data_frame(fit: Fit, x: str, title: str) -> tuple[Figure, Axes]:
     figure, axes = frame(title, x, response_label(fit))
-    if fit.recipe.meanings[x].kind == "date":  # Matplotlib also counts days from 1970
+    if is_date(fit, x):  # Matplotlib also counts days from 1970
         from matplotlib import dates
 
-        locator = dates.AutoDateLocator()
+        locator = dates.AutoDateLocator(minticks=3, maxticks=6)
         axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
     return figure, axes
 
 
-def fit_figure(fit: Fit, points: Points | None) -> Figure | None:
-    """The curve and its bands for one numeric predictor; else predicted against actual."""
+def unlog(axis: Axis, response: Response, as_change: bool = False) -> None:
+    """Mark a finished axis of logarithms with round values of the column, or with percentages."""
+    limits = np.array(axis.get_view_interval())
+    if response.base is None or np.abs(limits).max() * math.log10(response.base) > 100:
+        return
+    low, high = response.base**limits
+    values = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high))
+    if high > 8 * low:
+        steps = [1.0] if high > 100 * low else [1.0, 2.0, 5.0]
+        values = np.asarray(LogLocator(subs=steps, numticks=6).tick_values(low, high))
+    values = values[(values >= low) & (values <= high)]
+    labels = [short(value) for value in values]
+    if as_change:
+        labels = [f"{short(round(100 * (value - 1), 8))}%" for value in values]
+    else:
+        axis.set_label_text(f"{fitted(response.name, 28)} (log scale)")
+    axis.set_ticks(np.log(values) / math.log(response.base), labels)
+
+
+def curve_figure(fit: Fit, points: Points | None) -> Figure | None:
+    """The curve and its bands over the data, if there is just one numeric predictor."""
     x, factor = plotted_columns(fit)
-    if x is not None:
-        try:
-            return _curves(fit, points, x, factor)
-        except FitlineError:  # the formula is undefined somewhere between the data, as 1/x is
-            pass
-    if points is None:
+    try:
+        return None if x is None else _curves(fit, points, x, factor)
+    except FitlineError:  # the formula is undefined somewhere between the data, as 1/x is
         return None
+
+
+def predicted_figure(fit: Fit, points: Points) -> Figure:
     name, columns = response_label(fit), points.columns
     figure, axes = frame("Predicted against actual", f"actual {name}", f"predicted {name}")
     cloud(axes, points, "predicted")
@@ -63,11 +85,18 @@ def fit_figure(fit: Fit, points: Points | None) -> Figure | None:
     return figure
 
 
+def bands(fit: Fit, x: str) -> list[prediction.Interval]:
+    if not (fit.estimate.is_least_squares and fit.estimate.variance > 0):
+        return []
+    if not {*fit.recipe.roles.get(Role.WEIGHT, ())} <= {x}:
+        return ["confidence"]  # the other's width depends on a weight that x does not give
+    return ["confidence", "prediction"]
+
+
 def _curves(
     fit: Fit, points: Points | None, x: str, factor: tuple[str, list[str]] | None
 ) -> Figure:
-    figure, axes = data_frame(fit, x, fit.recipe.formula.text)
-    banded = fit.estimate.is_least_squares and fit.estimate.variance > 0
+    figure, axes = data_frame(fit, x, f"{Response.of(fit).name} by {x}")
     entries: dict[str, Any] = {}
     for k, level in enumerate(factor[1] if factor else [""]):
         batch = curve_inputs(fit, x, (factor[0], level) if factor else None)
@@ -80,50 +109,24 @@ def _curves(
         block, rows = fit.recipe.only(*prediction.INPUTS).read(batch)
         curve = prediction.predict_rows(fit, prediction.Request(), block, rows)["prediction"]
         (entries[level or "fit"],) = axes.plot(grid, curve, color=colour, linewidth=2, zorder=3)
-        bands = dict(BANDS) if banded else {}
-        if not {*fit.recipe.roles.get(Role.WEIGHT, ())} <= {x}:
-            bands.pop("prediction", None)  # its width depends on a weight that x does not give
-        elif weights := fit.recipe.weights_of(batch):
+        drawn = bands(fit, x)
+        if "prediction" in drawn and (weights := fit.recipe.weights_of(batch)):
             block = replace(block, weights=weights.values)
-        for interval, alpha in bands.items():
+        for interval in drawn:
             band = prediction.predict_rows(fit, prediction.Request(interval), block, rows)
             patch = axes.fill_between(
                 grid,
                 band["low"],
                 band["high"],
                 color=colour,
-                alpha=alpha,
+                alpha=BANDS[interval],
                 linewidth=0,
                 zorder=1.5 if points and points.densities else 0.8,
             )
             if not factor or k == len(factor[1]) - 1:
-                entries[f"{100 * fit.level:g}% {interval} band"] = patch
+                entries[f"{100 * fit.level:g}% {interval}"] = patch
+    unlog(axes.yaxis, Response.of(fit))
     legend(axes, entries)
-    return figure
-
-
-def coefficient_figure(fit: Fit) -> Figure | None:
-    table = coefficient_table(fit.estimate, fit.covariance, fit.level)
-    values, names = table.coefficients, fit.design.names
-    places = [k for k in range(fit.estimate.intercept, len(names)) if np.isfinite(values[k])]
-    if not places:
-        return None
-    banded = bool(np.isfinite(table.conf_low).any())
-    title = f"Coefficients, with {100 * fit.level:g}% intervals" if banded else "Coefficients"
-    if len(places) > MOST_COEFFICIENTS:
-        effects = np.abs(values[fit.estimate.intercept :] * fit.estimate.moments.spreads)
-        places = sorted(
-            sorted(places, key=lambda k: -effects[k - fit.estimate.intercept])[:MOST_COEFFICIENTS]
-        )
-        title += f" (the {MOST_COEFFICIENTS} strongest)"
-    size = (6.4, 1.4 + 0.27 * len(places))
-    figure, axes = frame(title, f"change in {response_label(fit)} for one unit", "", size)
-    rows = np.arange(len(places))
-    axes.axvline(0, color=GUIDE, linewidth=1)
-    axes.hlines(rows, table.conf_low[places], table.conf_high[places], color=POINT, linewidth=2)
-    axes.scatter(values[places], rows, color=POINT, zorder=3)
-    axes.set_yticks(rows, [shorten(names[k], 36) for k in places], parse_math=False)
-    axes.set_ylim(len(places) - 0.4, -0.6)
     return figure
 
 
@@ -134,10 +137,14 @@ def path_figure(fit: Fit, path: Path) -> Figure:
     )
     names = fit.design.names[fit.estimate.intercept :]
     entries: dict[str, Any] = {}
-    for rank, k in enumerate(np.argsort(-np.abs(slopes).max(0))[:200]):
-        named = rank < len(COLOURS) - 1
+    for rank, k in enumerate(np.argsort(-np.abs(slopes).max(0))[:MOST_PATHS]):
+        named = rank < MOST_NAMED
         (line,) = axes.plot(
-            path.alphas, slopes[:, k], color=COLOURS[rank] if named else "#cccccc", zorder=2 + named
+            path.alphas,
+            slopes[:, k],
+            color=COLOURS[rank] if named else GUIDE,
+            alpha=1 if named else 0.3,
+            zorder=2 + named,
         )
         entries |= {names[k]: line} if named else {}
     _mark_alpha(fit, axes, entries)
@@ -153,7 +160,7 @@ def validation_figure(fit: Fit, path: Path) -> Figure:
 
 def _mark_alpha(fit: Fit, axes: Axes, entries: dict[str, Any]) -> None:
     alpha = fit.solution.alpha or 0.0
-    axes.set_xscale("log")
+    log_scale(axes, "x")
     legend(
         axes, entries | {f"alpha = {alpha:.3g}": axes.axvline(alpha, color=GUIDE, linestyle="--")}
     )

@@ -1,15 +1,20 @@
 """Which pictures a fit gets."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from matplotlib.figure import Figure
 
 from fitline.estimate.fit import Fit
 from fitline.output.plots import descent, residuals
 from fitline.output.plots.canvas import as_png
-from fitline.output.plots.fit import coefficient_figure, fit_figure, path_figure, validation_figure
+from fitline.output.plots.fit import curve_figure, path_figure, predicted_figure, validation_figure
+from fitline.output.plots.predictors import effect_figure, importance_figure
 from fitline.questions.diagnostics.examine import ResidualSums
+from fitline.questions.diagnostics.points import plotted_columns
+from fitline.questions.predictors import Ranking, rank_predictors
+
+MOST_EFFECTS = 6
 
 
 class Figures(dict[str, Figure]):
@@ -18,28 +23,38 @@ class Figures(dict[str, Figure]):
     def _repr_html_(self) -> str:
         images = []
         for name, figure in self.items():
-            png = base64.b64encode(as_png(figure, 100)).decode()
-            images.append(f'<img src="data:image/png;base64,{png}" alt="{name}" width="480">')
+            png = base64.b64encode(as_png(figure, 120)).decode()
+            images.append(f'<img src="data:image/png;base64,{png}" alt="{name}" width="440">')
         return "\n".join(images)
 
 
-def draw(fit: Fit, sums: ResidualSums | None) -> Iterator[tuple[str, Figure]]:
+def draw(
+    fit: Fit, sums: ResidualSums | None, ranking: Ranking | None = None, skip: Collection[str] = ()
+) -> Iterator[tuple[str, Figure]]:
     """Each picture with its name. Without a pass over the residuals, those that need no rows."""
     points, estimate = sums.points if sums else None, fit.estimate
     history = fit.solution.descent
     if history and history.diverged:  # there is no fit to draw or to check
         yield from descent.divergence(fit, history, points)
         return
-    if figure := fit_figure(fit, points):
+    drawn = None  # the predictor whose picture is `fit`
+    if figure := curve_figure(fit, points):
+        drawn = plotted_columns(fit)[0]
         yield "fit", figure
+    elif points:
+        yield "fit", predicted_figure(fit, points)
+    ranking = ranking or rank_predictors(fit, points.inputs if points else None)
+    if ranking.strongest and "coefficients" not in skip:
+        yield "coefficients", importance_figure(fit, ranking)
+    for place, predictor in enumerate(ranking.strongest[:MOST_EFFECTS], 1):
+        if predictor.node.title != drawn and (figure := effect_figure(fit, predictor)):
+            yield f"effect_{place}", figure
     if history:
-        yield from descent.course(fit, history)
+        yield from (each for each in descent.course(fit, history) if each[0] not in skip)
     if fit.solution.alpha and (path := fit.solution.path or fit.solver.path(fit.problem)):
         yield "path", path_figure(fit, path)
         if path.cv_rmse is not None:
             yield "validation", validation_figure(fit, path)
-    if figure := coefficient_figure(fit):
-        yield "coefficients", figure
     if sums is None or points is None:
         return
     yield "residuals", residuals.against_fitted(points)

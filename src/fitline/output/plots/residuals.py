@@ -6,8 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from fitline.output.plots.canvas import GUIDE, LINE, POINT, cloud, frame, legend
-from fitline.questions.diagnostics.points import EXTREMES, Influential, Points
+from fitline.base.arrays import Floats
+from fitline.output.plots.canvas import FONT_SIZE, GUIDE, INK, LINE, cloud, dots, frame, legend
+from fitline.questions.diagnostics.points import EXTREMES, Influential, Points, largest
 
 STANDARDIZED = "standardized residual"
 
@@ -57,9 +58,7 @@ def quantiles(points: Points, n: int) -> Figure:
         shares = np.concatenate([tail, middle, 1 - tail[::-1]])
         between = np.quantile(sample, middle).clip(ordered[EXTREMES], ordered[-EXTREMES])
         ordered = np.concatenate([ordered[:EXTREMES], between, ordered[-EXTREMES:]])
-    axes.scatter(
-        ndtri(shares), ordered, s=22 if n < 500 else 8, color=POINT, alpha=0.75, linewidths=0
-    )
+    dots(axes, ndtri(shares), ordered)
     legend(axes, {"normal errors": axes.axline((0, 0), slope=1, color=LINE, linewidth=1.5)})
     return figure
 
@@ -80,15 +79,21 @@ def leverage(points: Points, influential: Influential, rank: int) -> Figure:
         lines = axes.plot(grid, bound, grid, -bound, color=LINE, linestyle="--", linewidth=1)
         entries["Cook's distance 0.5"] = lines[0]
     rows = influential.columns
-    for k in np.argsort(-rows["cooks_distance"])[: 3 if len(x) < 1_000 else 1]:
+    named: list[Floats] = []
+    for k in largest(rows["cooks_distance"], 3):
         place, spot = influential.places[k], (rows["leverage"][k], rows["standardized_residual"][k])
+        at = axes.transLimits.transform(spot)
+        if any((np.abs(at - other) < [0.25, 0.08]).all() for other in named):
+            continue  # its name would overlap another
+        named.append(at)
         axes.annotate(
             f"{place.unit} {place.number()}",
             spot,
             (0, 5),
             textcoords="offset points",
-            fontsize=8,
-            ha="center",
+            fontsize=FONT_SIZE,
+            color=INK,
+            ha="right" if at[0] > 0.8 else "left" if at[0] < 0.1 else "center",
         )
     if entries:
         legend(axes, entries)

@@ -1,36 +1,39 @@
 """Fill the templates. Jinja escapes every value, so users' text stays text."""
 
-import base64
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import PurePath
+from typing import NamedTuple
 
 import jinja2
+from markupsafe import Markup
 
 from fitline.base.errors import printable
 from fitline.base.files import PAGE, PathLike, replacing
 from fitline.estimate.fit import Fit
 from fitline.output import text
-from fitline.output.report.meaning import explain
+from fitline.output.plots.gallery import draw
+from fitline.output.plots.labels import Response, fitted
+from fitline.output.report import captions, svg
+from fitline.output.report.answer import statements
+from fitline.output.report.playground import playground
 from fitline.output.results import as_dict
-from fitline.questions.diagnostics.diagnosis import diagnose
+from fitline.questions.diagnostics.diagnosis import as_keys, run_tests
 from fitline.questions.diagnostics.examine import ResidualSums
+from fitline.questions.diagnostics.findings import obstacle, run_checks
+from fitline.questions.diagnostics.points import Points, plotted_columns
+from fitline.questions.predictors import Ranking, rank_predictors
 
-MOST_ROWS = 500  # of a table, to keep the page small
-CAPTIONS = {
-    "fit": "The data and the fit.",
-    "gap": "A straight fall means that each epoch removes the same share of what is left.",
-    "path": "Each coefficient shrinks as the penalty grows.",
-    "validation": "The best penalty is where this curve is lowest.",
-    "coefficients": "Each slope in its own units. Where an interval crosses zero, the sign is "
-    "open.",
-    "residuals": "Hope for a level band. A curve means that a term is missing.",
-    "qq": "Normal errors follow the line. Ends that bend away mean heavy tails.",
-    "scale_location": "Hope for a level band. A slope means that the spread is uneven.",
-    "leverage": "Points far to the right and far from zero pull the fit most.",
-}
+MOST_ROWS = 300  # of a table, to keep the page small
+MOST_FILES = 3  # that are named
+IN_PLAYGROUND = ("cost", "contours")
+
+
+class Panel(NamedTuple):
+    title: str
+    svg: Markup
 
 
 @functools.cache
@@ -43,9 +46,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["png"] = lambda data: (
-        "data:image/png;base64," + base64.b64encode(data).decode()
-    )
+    environment.filters["fitted"] = fitted
     environment.globals |= {"text": text, "most_rows": MOST_ROWS}
     return environment
 
@@ -56,28 +57,58 @@ def _printable(value: object) -> object:
 
 
 def write_report(fit: Fit, sums: ResidualSums, path: PathLike) -> None:
-    from fitline.output.plots.canvas import as_png
-    from fitline.output.plots.gallery import draw
-    from fitline.output.report.playground import playground
-
-    result = as_dict(replace(fit, diagnostics=diagnose(fit, sums, _short_names(sums))))
-    figures = draw(fit, sums)
+    points = sums.points
+    rename = _short_names(points.sources if points else ())
+    tests = run_tests(fit, sums, rename)
+    assert points is not None, "the pass had points, and has found the fitted rows"
+    result = as_dict(replace(fit, diagnostics=as_keys(fit, tests)))
+    ranking = rank_predictors(fit, points.inputs)
+    panels = {
+        name: Panel(str(figure.get_label()), svg.inline(figure, name))
+        for name, figure in draw(fit, sums, ranking, skip=_left_out(ranking))
+    }
+    effects = _effects(fit, ranking, points, panels.keys())
     template = _templates().get_template("report.html")
     page = template.render(
         result=result,
-        meanings=explain(fit, result),
-        cautions=[] if fit.estimate.is_least_squares else list(fit.solution.notes),
-        pictures={name: as_png(figure, 100) for name, figure in figures if name in CAPTIONS},
-        captions=CAPTIONS,
-        playground=playground(fit, sums.points),
+        response=Response.of(fit).name,
+        files=sorted({rename(source) for source in points.sources} - {"the data"}),
+        most_files=MOST_FILES,
+        statements=statements(fit, ranking, tests),
+        has_ranges=any(map(captions.has_ranges, ranking.strongest)),
+        n_predictors=ranking.total,
+        accuracy=captions.accuracy(fit, result),
+        cautions=captions.cautions(fit),
+        obstacle=obstacle(fit),
+        checks=run_checks(fit, tests),
+        topics=captions.TOPICS,
+        panels=panels,
+        importance=captions.of_importance(fit, ranking),
+        effects=effects,
+        method=captions.of_method(fit),
+        playground=playground(fit, points),
     )
     _write(page, path)
 
 
+def _left_out(ranking: Ranking) -> list[str]:
+    """A lone predictor has nothing to be ranked against."""
+    return [*IN_PLAYGROUND, "coefficients"] if ranking.total < 2 else [*IN_PLAYGROUND]
+
+
+def _effects(fit: Fit, ranking: Ranking, points: Points, drawn: Collection[str]) -> dict[str, str]:
+    """The caption of each predictor's picture, by the picture's name."""
+    effects, x = {}, plotted_columns(fit)[0]
+    for place, predictor in enumerate(ranking.strongest, 1):
+        if f"effect_{place}" in drawn:
+            effects[f"effect_{place}"] = captions.of_effect(fit, predictor, ranking, points)
+        elif predictor.node.title == x:
+            effects["fit"] = captions.of_curve(fit, x)
+    return effects
+
+
 def write_divergence(fit: Fit, sums: ResidualSums, path: PathLike) -> None:
     """The page of a run that was refused. It has no fit to report on."""
-    from fitline.output.report.playground import playground
-
     page = (
         _templates()
         .get_template("divergence.html")
@@ -95,10 +126,9 @@ def _write(page: str, path: PathLike) -> None:
         file.write(page.encode(errors="backslashreplace"))
 
 
-def _short_names(sums: ResidualSums) -> Callable[[str], str]:
+def _short_names(sources: Collection[str]) -> Callable[[str], str]:
     """A page gets sent on, so it names a file without the folders that all its files lie in."""
-    places = sums.influential.places if sums.influential else []
-    folders = zip(*(PurePath(place.source).parent.parts for place in places), strict=False)
+    folders = zip(*(PurePath(source).parent.parts for source in sources), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
     kept = slice(shared if shared > 1 else -1, None)  # a shared root says nothing
     return lambda source: str(PurePath(*PurePath(source).parts[kept]))

@@ -39,6 +39,7 @@ class CheckSums:
     steps: Steps
     explained: Floats  # e along the orthonormal basis, which least squares leaves at zero
     spread: Floats  # e² along it
+    trend: Floats  # Σ f, Σ f², Σ f e², for the fitted value f
     curve_inside: Floats  # c along it
     curve_squares: Floats
     curve_errors: Floats
@@ -53,9 +54,8 @@ class CheckSums:
         columns = _curve_columns(design)
         chosen = chunk.x[columns]
         chosen = chosen if isinstance(chosen, np.ndarray) else chosen.toarray()
-        curves = np.vstack(
-            [chosen / lengths[moments.terms][columns, None], chunk.rise / lengths[-1]]
-        )
+        fitted = chunk.rise / lengths[-1]
+        curves = np.vstack([chosen / lengths[moments.terms][columns, None], fitted])
         curves, squares = curves * curves * chunk.roots, errors * errors
         explained, spread = chunk.project(np.array([errors, squares]))
         return CheckSums(
@@ -63,6 +63,7 @@ class CheckSums:
             Steps(float(np.square(np.diff(errors)).sum()), errors[0], errors[-1]),
             explained,
             spread,
+            np.array([fitted.sum(), fitted @ fitted, fitted @ squares]),
             chunk.project(curves),
             np.einsum("ij,ij->i", curves, curves),
             curves @ errors,
@@ -98,9 +99,7 @@ def _curve_columns(design: Design) -> list[int]:
 
 
 def durbin_watson(fit: Fit, sums: CheckSums) -> float:
-    if fit.recipe.weights is not None or not fit.estimate.rss:
-        return np.nan
-    return float(sums.steps.squares / sums.powers[1])
+    return float(sums.steps.squares / sums.powers[1]) if fit.estimate.rss else np.nan
 
 
 def breusch_pagan(fit: Fit, sums: CheckSums) -> tuple[float, float]:
@@ -114,6 +113,20 @@ def breusch_pagan(fit: Fit, sums: CheckSums) -> tuple[float, float]:
         return np.nan, np.nan
     statistic = float(n * np.square(sums.spread[1:]).sum() / total)
     return statistic, float(chdtrc(df, statistic))
+
+
+def uneven_spread(fit: Fit, sums: CheckSums) -> tuple[float, float]:
+    """Breusch and Pagan's test; where that does not apply, its like on the fitted value alone."""
+    from scipy.special import chdtrc
+
+    if fit.recipe.weights is None and fit.estimate.intercept:
+        return breusch_pagan(fit, sums)
+    n, (total, squares, products) = fit.estimate.n, sums.trend
+    of_fitted, of_errors = squares - total**2 / n, sums.powers[3] - sums.powers[1] ** 2 / n
+    if not min(of_fitted, of_errors) > 1e-12 * n:
+        return np.nan, np.nan
+    statistic = float(n * (products - total * sums.powers[1] / n) ** 2 / of_fitted / of_errors)
+    return statistic, float(chdtrc(1, statistic))
 
 
 def normality(n: int, sums: CheckSums) -> Normality:

@@ -50,7 +50,11 @@ class Diagnostics(TypedDict):
     findings: list[str]
 
 
-def diagnose(fit: Fit, sums: ResidualSums, rename: Callable[[str], str] = str) -> Diagnostics:
+def diagnose(fit: Fit, sums: ResidualSums) -> Diagnostics:
+    return as_keys(fit, run_tests(fit, sums))
+
+
+def run_tests(fit: Fit, sums: ResidualSums, rename: Callable[[str], str] = str) -> Tests:
     """`rename` gives the name by which to call each file."""
     if not sums.are_of(fit.estimate):
         raise FitlineError(
@@ -58,7 +62,10 @@ def diagnose(fit: Fit, sums: ResidualSums, rename: Callable[[str], str] = str) -
             "residual checks need. To judge it on other data, use score."
         )
     assert sums.checks is not None and sums.influential is not None, "the pass had checks"
-    tests = Tests.of(fit, sums.checks, sums.influential, rename)
+    return Tests.of(fit, sums.checks, sums.influential, rename)
+
+
+def as_keys(fit: Fit, tests: Tests) -> Diagnostics:
     rows = [
         {
             "place": row.locator.place(),
@@ -71,7 +78,7 @@ def diagnose(fit: Fit, sums: ResidualSums, rename: Callable[[str], str] = str) -
     ]
     diagnostics: Diagnostics = plain(
         {
-            "durbin_watson": tests.durbin_watson,
+            "durbin_watson": tests.durbin_watson if fit.recipe.weights is None else None,
             "breusch_pagan": tests.breusch_pagan,
             "breusch_pagan_p": tests.breusch_pagan_p,
             "normality": tests.normality._asdict(),

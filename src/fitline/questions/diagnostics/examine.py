@@ -117,7 +117,7 @@ class ResidualPass:
             float(sum(squares)),
             scores,
             sum(checks[1:], checks[0]) if checks else None,
-            Influential.of(table, rows) if table else None,
+            Influential.of(fit, table, block, rows) if table else None,
             Points.of(fit, table, rows) if self.points else None,
         )
 

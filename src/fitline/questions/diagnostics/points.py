@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline.base.arrays import Floats, Integers, join_columns
+from fitline.design.evaluation import Evaluator
 from fitline.design.rows import Rows
 from fitline.estimate.fit import Fit
+from fitline.estimate.residuals import FULL_LEVERAGE, Residuals
 from fitline.questions.diagnostics.density import Density
 from fitline.sources.batch import Labels, Locator
+from fitline.summary.block import Block
 
 DENSITY_FROM = 4_000  # rows
 SAMPLE_SIZE = 60_000
+INPUT_ROWS = 1_500  # that keep all their inputs, unless that would be more than
+INPUT_NUMBERS = 1_000_000
 EXTREMES = 150  # rows kept at each end of each quantity
 NAMED = 5  # rows that keep their place in the file, for each kind of influence
 
@@ -34,14 +39,20 @@ def largest(values: Floats, count: int) -> Integers:
 class Influential:
     """The rows of most influence, of most leverage and furthest out, and where they are."""
 
-    columns: dict[str, Floats]
+    columns: dict[str, Floats]  # with `unit`, the weighted row in the orthonormal basis
     places: list[Locator]
+    n_full_leverage: int  # among all the rows
 
     @staticmethod
-    def of(columns: dict[str, Floats], rows: Rows) -> Influential:
+    def of(fit: Fit, columns: dict[str, Floats], block: Block, rows: Rows) -> Influential:
         chosen = Influential._choose(columns)
-        places = [rows.locator.only(rows.locate(row)) for row in chosen]
-        return Influential({name: column[chosen] for name, column in columns.items()}, places)
+        chunks = Residuals.of(fit.estimate, fit.design, block.take(chosen))
+        pulls = join_columns([{"unit": (c.unit * c.roots).T, "error": c.errors} for c in chunks])
+        return Influential(
+            {name: column[chosen] for name, column in columns.items()} | pulls,
+            [rows.locator.only(rows.locate(row)) for row in chosen],
+            int(np.count_nonzero(columns["leverage"] >= FULL_LEVERAGE)),
+        )
 
     @staticmethod
     def _choose(columns: dict[str, Floats]) -> Integers:
@@ -56,8 +67,38 @@ class Influential:
         columns, places = join_columns([self.columns, other.columns]), self.places + other.places
         chosen = self._choose(columns)
         return Influential(
-            {n: column[chosen] for n, column in columns.items()}, [places[k] for k in chosen]
+            {name: column[chosen] for name, column in columns.items()},
+            [places[k] for k in chosen],
+            self.n_full_leverage + other.n_full_leverage,
         )
+
+
+@dataclass(frozen=True)
+class InputSample:
+    """Every input of a few rows, by its title. A level is given by its number in the design."""
+
+    columns: dict[str, Floats]
+    residuals: Floats
+
+    @staticmethod
+    def of(fit: Fit, rows: Rows, residuals: Floats) -> InputSample:
+        recipe, values = fit.recipe, Evaluator(rows, fit.recipe.learned)
+        numeric = (node for node in recipe.formula.inputs if node.title in recipe.range_index)
+        columns = {node.title: values.value(node).hi for node in numeric}
+        for factor in filter(recipe.is_factor, recipe.formula.variables):
+            columns[factor.title] = _numbered(
+                values.labels(factor), fit.design.levels[factor.label]
+            )
+        return InputSample(columns, residuals)
+
+    def __add__(self, other: InputSample) -> InputSample:
+        columns = join_columns([self.columns, other.columns])
+        return InputSample(columns, np.append(self.residuals, other.residuals))
+
+
+def _numbered(labels: Labels, levels: list[str]) -> Floats:
+    number = {level: k for k, level in enumerate(levels)}
+    return np.array([number.get(level, -1) for level in labels.levels], float)[labels.codes]
 
 
 @dataclass(frozen=True)
@@ -66,6 +107,8 @@ class Points:
 
     columns: dict[str, Floats]
     densities: dict[str, Density]  # of all the rows, by view; empty if they are few
+    inputs: InputSample
+    sources: frozenset[str]
 
     @staticmethod
     def of(fit: Fit, columns: dict[str, Floats], rows: Rows) -> Points:
@@ -74,17 +117,20 @@ class Points:
         if x is not None:
             columns["x"] = rows.columns[x]
         if factor is not None:
-            labels: Labels = rows.labels(factor[0])
-            rank = {level: k for k, level in enumerate(factor[1])}
-            columns["level"] = np.array([rank.get(level, -1) for level in labels.levels], int)[
-                labels.codes
-            ]
+            columns["level"] = _numbered(rows.labels(factor[0]), factor[1])
         seed = [rows.height, int(rows.locator.numbers[0]) if rows.height else 0]
         seed += columns["residual"][:2].view(np.uint64).tolist()
-        share = SAMPLE_SIZE / fit.estimate.n
-        columns["sampled"] = np.random.default_rng(seed).random(rows.height, np.float32) < share
+        draws = np.random.default_rng(seed).random(rows.height, np.float32)
+        columns["sampled"] = draws < SAMPLE_SIZE / fit.estimate.n
+        wanted = min(INPUT_ROWS, INPUT_NUMBERS // len(fit.design.names))
+        few = np.flatnonzero(draws < wanted / fit.estimate.n)
         views = _views(columns) if fit.estimate.n >= DENSITY_FROM else {}
-        return Points(columns, {name: Density.of(*view) for name, view in views.items()})._thinned()
+        return Points(
+            columns,
+            {name: Density.of(*view) for name, view in views.items()},
+            InputSample.of(fit, rows.take(few), columns["residual"][few]),
+            frozenset([rows.locator.source]),
+        )._thinned()
 
     def view(self, name: str) -> tuple[Floats, Floats]:
         return _views(self.columns).get(name, (np.empty(0), np.empty(0)))
@@ -96,7 +142,7 @@ class Points:
                 keep[largest(column, EXTREMES)] = True
                 if name not in ("leverage", "cooks_distance"):
                     keep[largest(-column, EXTREMES)] = True
-        return Points({name: column[keep] for name, column in self.columns.items()}, self.densities)
+        return replace(self, columns={name: column[keep] for name, column in self.columns.items()})
 
     def __add__(self, other: Points) -> Points:
         both = self.densities.keys() & other.densities
@@ -105,7 +151,8 @@ class Points:
             | other.densities
             | {n: self.densities[n] + other.densities[n] for n in both}
         )
-        return Points(join_columns([self.columns, other.columns]), densities)._thinned()
+        columns, inputs = join_columns([self.columns, other.columns]), self.inputs + other.inputs
+        return Points(columns, densities, inputs, self.sources | other.sources)._thinned()
 
 
 def _views(columns: dict[str, Floats]) -> dict[str, tuple[Floats, Floats]]:
@@ -125,7 +172,7 @@ def _views(columns: dict[str, Floats]) -> dict[str, tuple[Floats, Floats]]:
         levels = columns.get("level", np.zeros(len(actual), int))
         views |= {
             f"level {k}": (columns["x"][levels == k], actual[levels == k])
-            for k in range(levels.max() + 1)
+            for k in range(int(levels.max()) + 1)
         }
     return views
 

@@ -10,11 +10,14 @@ import numpy as np
 
 from fitline.base.arrays import Floats
 from fitline.estimate.anova import TermTest, inflation, term_tests
+from fitline.estimate.covariance import Covariance
 from fitline.estimate.fit import Fit
 from fitline.estimate.residuals import FULL_LEVERAGE, studentize
 from fitline.questions.diagnostics import checks
-from fitline.questions.diagnostics.points import Influential
+from fitline.questions.diagnostics.points import Influential, largest
 from fitline.sources.batch import Locator
+
+MOST_LEFT_OUT = 3  # rows, and no more than one in twenty
 
 
 class InfluentialRow(NamedTuple):
@@ -24,13 +27,25 @@ class InfluentialRow(NamedTuple):
     cooks_distance: float
 
 
+class Shift(NamedTuple):
+    """Where a slope would go without the first `n_rows` of the most influential rows."""
+
+    n_rows: int
+    term: str
+    before: float
+    after: float
+    standard_errors: float  # how far that is
+
+
 @dataclass(frozen=True)
 class Tests:
     """NaN stands for undefined."""
 
-    durbin_watson: float
+    durbin_watson: float  # of the weighted residuals
     breusch_pagan: float
     breusch_pagan_p: float
+    spread: float
+    spread_p: float
     normality: checks.Normality
     curvature: list[checks.Curve]
     unexplained: float  # the share of the squared error that least squares would remove
@@ -38,6 +53,8 @@ class Tests:
     gvif: dict[str, float] | None
     term_tests: list[TermTest]
     rows: list[InfluentialRow]  # by falling influence
+    n_full_leverage: int
+    shifts: list[Shift]
 
     @staticmethod
     def of(
@@ -47,12 +64,15 @@ class Tests:
         return Tests(
             checks.durbin_watson(fit, sums),
             *checks.breusch_pagan(fit, sums),
+            *checks.uneven_spread(fit, sums),
             checks.normality(estimate.n, sums),
             checks.curvature(fit, sums),
             float(sums.explained @ sums.explained / (sums.powers[1] or 1.0)),
             *inflation(estimate, fit.design),
             term_tests(estimate, fit.covariance, fit.design),
             _rows(fit, influential, rename),
+            influential.n_full_leverage,
+            _shifts(fit, influential),
         )
 
 
@@ -66,3 +86,26 @@ def _rows(fit: Fit, influential: Influential, rename: Callable[[str], str]) -> l
         locator = replace(locator, source=rename(locator.source))
         rows.append(InfluentialRow(locator, leverage[k], studentized[k], cooks[k]))
     return rows
+
+
+def _shifts(fit: Fit, influential: Influential) -> list[Shift]:
+    """The slope that moves most without one row, two, and so on, since rows can mask each other.
+
+    With those rows as U in the orthonormal basis, the effects lose Uᵀ (I − U Uᵀ)⁻¹ e exactly.
+    """
+    estimate, columns = fit.estimate, influential.columns
+    errors = Covariance.classical(estimate).errors(estimate, estimate.root)
+    numeric = (k for column, k in fit.design.position.items() if isinstance(column, int) and column)
+    slopes = [k for k in numeric if errors[k] > 0]
+    order = largest(columns["cooks_distance"], min(max(estimate.n // 20, 1), MOST_LEFT_OUT))
+    shifts = []
+    for size in range(1, len(order) + 1):
+        unit, residuals = columns["unit"][order[:size]], columns["error"][order[:size]]
+        slack = np.eye(size) - unit @ unit.T
+        if not slopes or np.linalg.eigvalsh(slack)[0] < 1e-8:  # the other rows cannot be fitted
+            break
+        moves = estimate.root @ (unit.T @ np.linalg.solve(slack, residuals))
+        k = slopes[np.abs(moves[slopes] / errors[slopes]).argmax()]
+        slope, distance = estimate.coefficients[k], abs(moves[k]) / errors[k]
+        shifts.append(Shift(size, fit.design.names[k], slope, slope - moves[k], distance))
+    return shifts

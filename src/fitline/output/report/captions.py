@@ -1,0 +1,156 @@
+"""How far the fit can be trusted, and the words under each picture. Each is of this very model."""
+
+import math
+from typing import NamedTuple
+
+from fitline.estimate.fit import Fit
+from fitline.output.plots.fit import bands
+from fitline.output.plots.labels import Response, decimals, fitted, is_date, name_of, rounded
+from fitline.output.results import FitResult
+from fitline.questions.diagnostics.findings import Check
+from fitline.questions.diagnostics.points import Points
+from fitline.questions.predictors import Predictor, Ranking
+
+FEW_CLUSTERS = 20
+
+
+class Topic(NamedTuple):
+    question: str
+    picture: str | None
+    if_fine: str
+
+
+TOPICS: dict[Check, Topic] = {
+    "shape": Topic("Is the shape right?", "residuals", "The residuals show no clear curve."),
+    "spread": Topic(
+        "Is the spread even?", "scale_location", "The residuals show no clear trend in their size."
+    ),
+    "tails": Topic(
+        "Are there outliers?", "qq", "No residual stands far out, nor is a tail clearly heavy."
+    ),
+    "influence": Topic(
+        "Do a few rows decide?", "leverage", "No row was found to decide the fit alone."
+    ),
+    "signal": Topic("Is it more than chance?", None, "No sign that the fit is only noise."),
+    "order": Topic("Are the rows independent?", None, "A residual says little of the next one."),
+    "overlap": Topic("Are the predictors distinct?", None, "None nearly duplicates the others."),
+}
+
+
+class Figure(NamedTuple):
+    value: str
+    meaning: str
+
+
+def accuracy(fit: Fit, result: FitResult) -> list[Figure]:
+    """The typical error, and the share that is explained."""
+    estimate, response = fit.estimate, Response.of(fit)
+    error, rows = math.sqrt(result["mse"]), "on the rows that were fitted"
+    if fit.solution.cv_rmse is not None:
+        error, rows = fit.solution.cv_rmse, "on rows that were held out"
+    elif estimate.is_least_squares and estimate.df_residual > 0:
+        error, rows = error * math.sqrt(estimate.n / estimate.df_residual), "for rows like these"
+    if fit.recipe.weights is not None:
+        rows += ", counting each by its weight"
+    value = f"± {_two_digits(error)}" + (" days" if is_date(fit, response.name) else "")
+    if response.base is not None:
+        ratio = math.exp(min(error * math.log(response.base), 700.0))
+        value = (
+            f"± {_two_digits(100 * (ratio - 1))}%" if ratio < 1.3 else f"×/÷ {_two_digits(ratio)}"
+        )
+    name = fitted(response.name, 60)
+    figures = [Figure(value, f"is how far off a prediction of {name} typically is, {rows}.")]
+    if not error:
+        figures = [Figure("0", "is the error on every row that was fitted.")]
+    if result["r_squared"] is not None and estimate.rank > estimate.intercept:
+        figures.append(_explained(fit, result["r_squared"], result["adj_r_squared"]))
+    return figures
+
+
+def _two_digits(value: float) -> str:
+    return rounded(value, decimals(value, 2))
+
+
+def _explained(fit: Fit, share: float, adjusted: float | None) -> Figure:
+    formula = fit.recipe.formula
+    what = f"of the variation in {fitted(formula.response.title, 60)}"
+    if formula.offsets:
+        what += ", less the offset,"
+    if not formula.intercept:
+        what += " about zero"
+    if share < -1e-9:
+        return Figure("None", f"{what} is explained: the fit does worse than a flat line.")
+    allowing = ""
+    if adjusted is not None and share - adjusted > 0.03:
+        allowing = f", or {max(adjusted, 0):.0%} allowing for the number of coefficients"
+    value = "Over 99%" if share > 0.99 and fit.estimate.rss else f"{abs(share):.0%}"
+    return Figure(value, f"{what} is explained{allowing}.")
+
+
+def cautions(fit: Fit) -> list[str]:
+    """What comes of the method, whatever the residuals show."""
+    descent, said = fit.solution.descent, []
+    if descent and not fit.estimate.is_least_squares:
+        said += fit.solution.notes
+        said.append("The figures here are of where descent stopped, and so have no ranges.")
+    elif fit.solution.alpha:
+        said.append("The penalty pulls the fit towards no effect, so its figures have no ranges.")
+    elif not fit.estimate.is_least_squares:
+        said.append(f"A fit by {fit.solver.title} gives no ranges.")
+    if fit.covariance.name == "cluster" and fit.covariance.df + 1 < FEW_CLUSTERS:
+        said.append(
+            f"The ranges rest on only {fit.covariance.df + 1} clusters, and may be too narrow."
+        )
+    return said
+
+
+def has_ranges(predictor: Predictor) -> bool:
+    return any(change.low < change.high for change in predictor.changes)
+
+
+def of_importance(fit: Fit, ranking: Ranking) -> str:
+    predictors = ranking.strongest
+    said = [
+        "Each bar is the change from one end of a predictor's usual values to the other, or to "
+        "where the fit turns."
+    ]
+    if any(predictor.partner for predictor in predictors):
+        said.append("One that depends on another has a bar for each line in its picture.")
+    if any(map(has_ranges, predictors)):
+        said.append(f"The thin lines are {100 * fit.level:g}% intervals.")
+    return " ".join(said)
+
+
+def of_effect(fit: Fit, predictor: Predictor, ranking: Ranking, points: Points) -> str:
+    said = "The fit"
+    if predictor.partner is not None:
+        said += f" by {fitted(name_of(predictor.partner), 60)}"
+    if has_ranges(predictor):
+        said += f", with {100 * fit.level:g}% {'intervals' if predictor.levels else 'bands'}"
+    rows = "the rows"
+    if len(points.inputs.residuals) < fit.estimate.n:
+        rows = "a sample of the rows"
+    if ranking.total == 1 and not fit.recipe.formula.offsets:
+        return f"{said}. The dots are {rows}."
+    return f"{said}. The dots are {rows}, adjusted to typical values of the other predictors."
+
+
+def of_curve(fit: Fit, x: str) -> str:
+    said, drawn = "The rows, and the fit through them.", bands(fit, x)
+    if "confidence" in drawn:
+        said += f" The dark band is where the true line lies, with {100 * fit.level:g}% confidence."
+    if "prediction" in drawn:
+        said += f" The pale one should hold {100 * fit.level:g}% of new rows."
+    return said
+
+
+def of_method(fit: Fit) -> dict[str, str]:
+    """By the name of the picture."""
+    stochastic = " A stochastic run levels off at its noise." if fit.solver.needs_rows else ""
+    return {
+        "gap": f"A straight fall means that each epoch removes the same share of the rest.{stochastic}",
+        "path": "Each line is a coefficient, up to the 60 largest. One may grow for a while as the "
+        "penalty takes its rivals away. The dashed line is the penalty that was used.",
+        "validation": "The dashed line is the penalty that was used. The lower the curve, the "
+        "better the fit predicts rows that it did not see.",
+    }
