@@ -92,10 +92,10 @@ def rank_predictors(fit: Fit, sample: InputSample | None) -> Ranking:
     except FitlineError:  # the summary has no typical value of some input
         nodes = inputs(*(variable.expressions[-1] for variable in fit.recipe.formula.variables))
         return Ranking([], nodes, len(nodes))
-    nodes, found = _by_variance(grid), {}
+    nodes, meetings, found = _by_variance(grid), _meetings(grid), {}
     for node in nodes[:MOST_PREDICTORS]:
         with suppress(FitlineError):  # the formula is undefined on the way, as 1/x is at 0
-            found[node] = _predictor(grid, node, sample)
+            found[node] = _predictor(grid, node, meetings, sample)
     strengths = {node: predictor.strength for node, predictor in found.items()}
     known = sorted((n for n in found if not math.isnan(strengths[n])), key=lambda n: -strengths[n])
     unknown = [node for node in nodes[:MOST_PREDICTORS] if node not in known]
@@ -123,9 +123,24 @@ def _by_variance(grid: Grid) -> list[Node]:
     return sorted(variances, key=lambda node: -variances[node])
 
 
-def _predictor(grid: Grid, node: Node, sample: InputSample | None) -> Predictor:
-    terms = (axes_of(grid, term) for term in grid.fit.recipe.formula.terms)
-    met = dict.fromkeys(other for nodes in terms if node in nodes for other in nodes)
+def _meetings(grid: Grid) -> list[list[Node]]:
+    """The predictors that are multiplied together, in each term that the fit makes use of."""
+    fit, meetings = grid.fit, []
+    used = np.unique(np.array(fit.design.term_of, int)[fit.estimate.line.slopes != 0])
+    for term in (fit.recipe.formula.terms[k] for k in used):
+        node = term[0].expressions[-1].bare
+        is_sum = node.kind == "chain" and node.text[0] in "+-"
+        if is_sum and len(term) == 1 and not term[0].as_factor:
+            meetings += map(inputs, node.children)  # those of I(a + b) do not meet
+        else:
+            meetings.append(axes_of(grid, term))
+    return meetings
+
+
+def _predictor(
+    grid: Grid, node: Node, meetings: list[list[Node]], sample: InputSample | None
+) -> Predictor:
+    met = dict.fromkeys(other for nodes in meetings if node in nodes for other in nodes)
     others = [other for other in met if other != node]
     axis, partners = grid.axes[node], [other for other in others if grid.axes[other].levels]
     if axis.levels:

@@ -16,7 +16,7 @@ from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
-from matplotlib.ticker import Formatter, MaxNLocator
+from matplotlib.ticker import Formatter, LogLocator, MaxNLocator
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fitline.base.arrays import Floats
@@ -75,7 +75,8 @@ def lettering() -> dict[str, Any]:
 def frame(
     title: str, x: str, y: str, height: float = HEIGHT, left: float = LEFT
 ) -> tuple[Figure, Axes]:
-    figure = Picture(figsize=(WIDTH, height), dpi=120, layout="none")
+    figure = Picture(figsize=(WIDTH, height), dpi=120)
+    figure.set_layout_engine("none")  # whatever the user's settings ask for
     axes = figure.add_axes((left / WIDTH, 0, 1 - (left + RIGHT) / WIDTH, 1))
     axes.set_title("", y=1)  # which saves looking for a place for it
     axes.set_xlabel(fitted(x, CELLS - 6), color=MUTED, **lettering())
@@ -99,9 +100,13 @@ def entitle(figure: Figure, title: str, colour: str = INK) -> None:
     """Add a heading above all else. The figure's label keeps it whole."""
     wrapped = lines(title, CELLS - 6)
     _grow(figure.axes[0], above=0.08 + TEXT_LINE * len(wrapped))
-    place = (0.04, figure.get_figheight() - 0.06)
-    style = lettering() | {"fontsize": FONT_SIZE + 1.5, "color": colour, "va": "top"}
-    figure.text(*place, "\n".join(wrapped), transform=figure.dpi_scale_trans, **style)
+    top = figure.get_figheight() - 0.06
+    style: dict[str, Any] = lettering() | {
+        "fontsize": FONT_SIZE + 1.5,
+        "color": colour,
+        "va": "top",
+    }
+    figure.text(0.04, top, "\n".join(wrapped), transform=figure.dpi_scale_trans, **style)
     figure.set_label(title)
 
 
@@ -147,7 +152,7 @@ def log_scale(axes: Axes, side: str) -> None:
     axes.set(**{f"{side}scale": "log"})
     axis: Axis = getattr(axes, f"{side}axis")
     axis.set_major_formatter("{x:g}")
-    axis.get_major_locator().set_params(numticks=6)
+    axis.set_major_locator(LogLocator(numticks=6))
     axes.minorticks_off()
 
 
@@ -176,7 +181,7 @@ def cloud(axes: Axes, points: Points, view: str, colour: str = POINT) -> None:
     drawn_exactly = density.cells(outermost[:, ~np.isnan(outermost).any(0)])
     lonely[drawn_exactly] = False
     spots = np.hstack([density.centres(np.array(lonely.nonzero())), outermost])
-    axes.scatter(*spots, s=6, color=colour, alpha=0.7, linewidths=0, rasterized=True)
+    axes.scatter(spots[0], spots[1], s=6, color=colour, alpha=0.7, linewidths=0, rasterized=True)
 
 
 def saved(figure: Figure, **options: Any) -> bytes:

@@ -14,7 +14,7 @@ from fitline.questions.diagnostics.examine import ResidualSums
 from fitline.questions.diagnostics.points import plotted_columns
 from fitline.questions.predictors import Ranking, rank_predictors
 
-MOST_EFFECTS = 6
+MOST_EFFECTS = 8
 
 
 class Figures(dict[str, Figure]):

@@ -7,7 +7,7 @@ import math
 import textwrap
 import unicodedata
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 from fitline.base.errors import shorten
@@ -19,7 +19,10 @@ from fitline.questions.grid import Grid
 
 LONGEST = 1_000  # letters of a name that are looked at
 TICK_CELLS = 7
-CALENDAR = {"month": list(calendar.month_name), "weekday": ["", *calendar.day_name]}
+CALENDAR: dict[str, list[str]] = {
+    "month": list(calendar.month_name),
+    "weekday": ["", *calendar.day_name],
+}
 
 
 class Response(NamedTuple):
@@ -45,7 +48,7 @@ def name_of(node: Node) -> str:
 
 
 def value_of(grid: Grid, node: Node, value: float) -> str:
-    """A predictor's level, given by its number; or its value, to the digits that its range needs."""
+    """A predictor's level, given by its number; or its value, to the digits its range needs."""
     if levels := grid.axes[node].levels:
         level = levels[int(value)]
         if is_date_part(node) and node.text in CALENDAR:
@@ -116,12 +119,18 @@ def fitted(text: str, room: float) -> str:
     return f"{text[:keep]}…{text[-keep:]}"
 
 
+def shared_start(sequences: Sequence[Sequence[str]]) -> int:
+    """For how many items they all agree."""
+    together = zip(*sequences, strict=False)
+    return len(list(takewhile(lambda items: len(set(items)) == 1, together)))
+
+
 def distinct(names: Sequence[str], room: float) -> list[str]:
     """Names that fit, and that can still be told apart."""
     labels = [fitted(name, room) for name in names]
     for label in {label for label in labels if labels.count(label) > 1}:
         alike = [k for k, other in enumerate(labels) if other == label]
-        start = len(commonprefix([names[k] for k in alike]))
+        start = shared_start([names[k] for k in alike])
         for k in alike:
             labels[k] = fitted("…" + names[k][max(start - int(room) // 4, 0) :], room)
     if len(set(labels)) < len(labels):

@@ -10,9 +10,11 @@ from fitline.output.plots.canvas import (
     CELLS,
     COLOURS,
     GUIDE,
+    HEIGHT,
     INK,
     LINE,
-    POINT,
+    RULE,
+    WIDTH,
     dots,
     frame,
     legend,
@@ -23,25 +25,27 @@ from fitline.output.plots.labels import Response, cells, distinct, fitted, name_
 from fitline.questions.effects import measure
 from fitline.questions.predictors import Line, Predictor, Ranking
 
-MOST_LEVELS = 12
-ROW = 0.4  # inches, for a name and the marks under it
+BESIDE = 16  # letters of a name that can stand beside its row, and not over it
+MOST_BESIDE, MOST_UNDER = 32, 12  # levels that are drawn, with their names so placed
 
 
 def importance_figure(fit: Fit, ranking: Ranking) -> Figure:
     predictors, response = ranking.strongest, Response.of(fit)
     spans = [_span(predictor) for predictor in predictors]
-    room = CELLS - 4 - min(max(map(cells, spans)), CELLS / 2)
-    names = distinct([name_of(predictor.node) for predictor in predictors], room)
+    names = distinct(
+        [name_of(each.node) for each in predictors], CELLS - 2 - max(map(cells, spans))
+    )
     title = "What a typical change does"
     if ranking.total > len(predictors):
         title += f" ({len(predictors)} of {ranking.total:,})"
     labels = [f"{name}: {span}" for name, span in zip(names, spans, strict=True)]
     figure, axes = _rows(title, f"change in {fitted(response.name, 30)}", labels)
     for row, predictor in enumerate(predictors):
-        changes = np.array(predictor.changes).T
-        heights = row + _offsets(len(predictor.lines))
-        axes.barh(heights, changes[0], 0.36 / len(heights), color=POINT, alpha=0.25)
-        _marks(axes, *changes, heights, POINT, small=len(heights) > 1)
+        changes, size = np.array(predictor.changes), len(predictor.lines)
+        heights, colours = row + _offsets(size), COLOURS[:size]
+        axes.barh(heights, changes[:, 0], 0.4 / size, color=colours, alpha=0.3)
+        for change, height, colour in zip(changes, heights, colours, strict=True):
+            _marks(axes, change[:, None], np.array([height]), colour, small=size > 1)
     axes.use_sticky_edges = False
     rows = np.arange(len(predictors))
     axes.vlines(0 * rows, rows - 0.26, rows + 0.26, color=GUIDE, linewidth=1)
@@ -50,8 +54,9 @@ def importance_figure(fit: Fit, ranking: Ranking) -> Figure:
 
 
 def _span(predictor: Predictor) -> str:
-    ends = [value_of(predictor.grid, predictor.node, predictor.values[k]) for k in predictor.ends]
-    return " → ".join(distinct(ends, 11))
+    ends = (value_of(predictor.grid, predictor.node, predictor.values[k]) for k in predictor.ends)
+    span = fitted(" → ".join(ends), CELLS)
+    return span if cells(span) <= 0.6 * CELLS else "low → high"
 
 
 def effect_figure(fit: Fit, predictor: Predictor) -> Figure | None:
@@ -65,24 +70,27 @@ def effect_figure(fit: Fit, predictor: Predictor) -> Figure | None:
         labels = [value_of(grid, predictor.partner, line.given) for line in predictor.lines]
         if not grid.axes[predictor.partner].levels or max(map(len, labels)) < 6:
             labels = [f"{name}: {label}" for label in labels]
-        legend(axes, dict(zip(labels, axes.lines, strict=True)))
+        legend(axes, dict(zip(distinct(labels, CELLS - 4), axes.lines, strict=True)))
     return figure
 
 
 def _curves(fit: Fit, predictor: Predictor, title: str) -> tuple[Figure, Axes]:
     figure, axes = data_frame(fit, predictor.node.title, title)
-    alone = predictor.partner is None
     for line, colour in zip(predictor.lines, COLOURS, strict=False):
-        dots(axes, *line.points, colour, alpha=0.55)
+        dots(axes, *line.points, colour, alpha=0.6)
         shown = _within_data(predictor.values, line)
-        x, found = predictor.values[shown], measure(fit, line.combinations.take(shown), height=True)
-        colour = LINE if alone else colour
-        axes.fill_between(
-            x, found["conf_low"], found["conf_high"], color=colour, alpha=0.2, linewidth=0
-        )
-        axes.plot(x, found["estimate"], color=colour, linewidth=2)
+        x, (middle, low, high) = predictor.values[shown], _heights(fit, line, shown)
+        ink = LINE if predictor.partner is None else colour
+        axes.fill_between(x, low, high, color=ink, alpha=0.2, linewidth=0)
+        axes.plot(x, middle, color=ink, linewidth=2)
     unlog(axes.yaxis, Response.of(fit))
     return figure, axes
+
+
+def _heights(fit: Fit, line: Line, shown: Integers) -> Floats:
+    """Three rows: the fit, and the two ends of its interval."""
+    found = measure(fit, line.combinations.take(shown), height=True)
+    return np.array([found["estimate"], found["conf_low"], found["conf_high"]])
 
 
 def _within_data(values: Floats, line: Line) -> Integers:
@@ -94,42 +102,62 @@ def _within_data(values: Floats, line: Line) -> Integers:
     return np.arange(len(values))[max(first, 0) : last + 1]
 
 
-def shown_levels(predictor: Predictor) -> Integers:
-    """All in their own order; or, if they are many, the commonest from the highest down."""
-    if len(predictor.levels) <= MOST_LEVELS:
+def _shown_levels(predictor: Predictor, most: int) -> Integers:
+    """All in their order; or the two that are compared and the commonest, from the highest down."""
+    if len(predictor.levels) <= most:
         return np.arange(len(predictor.levels))
-    commonest = np.argsort(-predictor.grid.axes[predictor.node].shares, kind="stable")[:MOST_LEVELS]
-    return commonest[np.argsort(-predictor.lines[0].heights[commonest], kind="stable")]
+    shares = predictor.grid.axes[predictor.node].shares.copy()
+    shares[list(predictor.ends)] = np.inf
+    chosen = np.argsort(-shares, kind="stable")[:most]
+    return chosen[np.argsort(-predictor.lines[0].heights[chosen], kind="stable")]
 
 
 def _levels(fit: Fit, predictor: Predictor, title: str) -> tuple[Figure, Axes]:
-    shown, lines = shown_levels(predictor), predictor.lines
-    if len(shown) < len(predictor.levels):
-        title += f" (the {len(shown)} commonest of {len(predictor.levels):,})"
-    names = [value_of(predictor.grid, predictor.node, level) for level in shown]
-    figure, axes = _rows(title, response_label(fit), distinct(names, CELLS - 4))
-    row_of = np.full(len(predictor.levels), np.nan)
+    names = [value_of(predictor.grid, predictor.node, level) for level in predictor.values]
+    lines = predictor.lines
+    beside = len(lines) == 1 and max(map(cells, names)) <= BESIDE
+    shown = _shown_levels(predictor, MOST_BESIDE if beside else MOST_UNDER)
+    if len(shown) < len(names):
+        title += f" ({len(shown)} of its {len(names):,} levels)"
+    labels = distinct([names[level] for level in shown], CELLS - 4)
+    figure, axes = _rows(title, response_label(fit), labels, beside)
+    row_of = np.full(len(names), np.nan)
     row_of[shown] = np.arange(len(shown))
     for line, offset, colour in zip(lines, _offsets(len(lines)), COLOURS, strict=False):
         levels, partial = line.points
         jitter = np.random.default_rng(0).uniform(-0.16, 0.16, len(levels)) / len(lines)
-        dots(axes, partial, row_of[levels.astype(int)] + offset + jitter, colour, alpha=0.4)
-        found = measure(fit, line.combinations.take(shown), height=True)
-        marks = (found[key] for key in ("estimate", "conf_low", "conf_high"))
-        colour = LINE if predictor.partner is None else colour
-        _marks(axes, *marks, row_of[shown] + offset, colour, small=len(lines) > 2)
+        dots(axes, partial, row_of[levels.astype(int)] + offset + jitter, colour, alpha=0.5)
+        ink = LINE if predictor.partner is None else colour
+        _marks(axes, _heights(fit, line, shown), row_of[shown] + offset, ink, small=len(lines) > 2)
     unlog(axes.xaxis, Response.of(fit))
     return figure, axes
 
 
-def _rows(title: str, x: str, names: list[str]) -> tuple[Figure, Axes]:
-    """Each name stands over its row, where it has the whole width."""
-    row = max(ROW, min(0.8, 2.4 / len(names)))
-    figure, axes = frame(title, x, "", row * len(names), left=0.2)
-    axes.set(yticks=[], ylim=(len(names) - 0.65, -0.65))
-    for k, name in enumerate(names):
-        place = axes.get_yaxis_transform()
-        axes.text(-0.04, k - 0.32, name, transform=place, color=INK, **lettering())
+def _rows(title: str, x: str, names: list[str], beside: bool = False) -> tuple[Figure, Axes]:
+    """A name stands beside its row; or else over it, where it has the whole width."""
+    size, rows = len(names), np.arange(len(names))
+    if beside:
+        left = 0.2 + max(map(cells, names)) * WIDTH / CELLS
+        figure, axes = frame(title, x, "", max(0.2 * size, min(0.7 * size, HEIGHT)), left)
+        axes.set(yticks=[], ylim=(size - 0.5, -0.5))
+        rules, across, down, side = rows + 0.0, -0.02, 0.0, "right"
+    else:
+        figure, axes = frame(title, x, "", max(0.44 * size, min(0.8 * size, HEIGHT)), left=0.2)
+        axes.set(yticks=[], ylim=(size - 0.64, -0.64))
+        rules, across, down, side = rows[:-1] + 0.36, 0.0, -0.43, "left"
+    place = axes.get_yaxis_transform()
+    axes.hlines(rules, 0, 1, transform=place, color=RULE, linewidth=0.8, zorder=0)
+    for row, name in enumerate(names):
+        axes.text(
+            across,
+            row + down,
+            name,
+            transform=place,
+            color=INK,
+            ha=side,
+            va="center",
+            **lettering(),
+        )
     return figure, axes
 
 
@@ -137,8 +165,7 @@ def _offsets(count: int) -> Floats:
     return 0.48 * ((np.arange(count, dtype=float) + 0.5) / count - 0.5)
 
 
-def _marks(
-    axes: Axes, x: Floats, low: Floats, high: Floats, y: Floats, colour: str, small: bool
-) -> None:
+def _marks(axes: Axes, values: Floats, y: Floats, colour: str, small: bool) -> None:
+    middle, low, high = values
     axes.hlines(y, low, high, color=colour, linewidth=1.2 if small else 2)
-    axes.plot(x, y, "o", color=colour, markersize=3.5 if small else 6)
+    axes.plot(middle, y, "o", color=colour, markersize=3.5 if small else 6)

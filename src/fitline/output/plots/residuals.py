@@ -11,6 +11,7 @@ from fitline.output.plots.canvas import FONT_SIZE, GUIDE, INK, LINE, cloud, dots
 from fitline.questions.diagnostics.points import EXTREMES, Influential, Points, largest
 
 STANDARDIZED = "standardized residual"
+RUNS = 200
 
 
 def _cloud_with_trend(axes: Axes, points: Points, view: str) -> None:
@@ -24,6 +25,9 @@ def _cloud_with_trend(axes: Axes, points: Points, view: str) -> None:
         return
     ranks = (x.searchsorted(x, "left") + x.searchsorted(x, "right")) / (2 * len(x))
     width = 0.12 if len(x) < 1_000 else 0.03
+    if len(x) > 10 * RUNS:  # the means of short runs stand for the rows
+        runs = (values[len(x) % RUNS :].reshape(RUNS, -1) for values in (x, y, ranks))
+        x, y, ranks = (values.mean(1) for values in runs)
     kernel = np.exp(-0.5 * ((np.linspace(0, 1, 40)[:, None] - ranks) / width) ** 2) + 1e-300
     kernel /= kernel.sum(1, keepdims=True)
     legend(axes, {"running mean": axes.plot(kernel @ x, kernel @ y, color=LINE, linewidth=1.8)[0]})

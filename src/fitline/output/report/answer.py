@@ -1,6 +1,7 @@
 """What the fit says, in rounded sentences and in the data's own words."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +23,12 @@ from fitline.output.plots.labels import (
     value_of,
 )
 from fitline.questions.diagnostics.statistics import Tests
+from fitline.questions.grid import Grid
 from fitline.questions.predictors import Change, Predictor, Ranking, axes_of
 
 MOST_STATEMENTS = 5
 MOST_COMPARED = 5  # levels, each with the baseline
-NAME = 70  # letters
+NAME, SHORT_NAME = 100, 20  # letters
 PERIODS = {"year": 365.25, "month": 365.25 / 12, "day": 1, "hour": 1 / 24, "minute": 1 / 1_440}
 
 
@@ -46,7 +48,8 @@ class Statement(NamedTuple):
 
 def statements(fit: Fit, ranking: Ranking, tests: Tests) -> list[Statement]:
     """For the strongest predictors, the strongest first."""
-    said, unused = [], []
+    said: list[Statement] = []
+    unused = []
     for predictor in ranking.strongest:
         if all(_is_flat(fit, line.heights) for line in predictor.lines):
             unused.append(predictor.node)
@@ -135,14 +138,15 @@ def _step(fit: Fit, node: Node, span: float) -> tuple[str, float]:
 
 
 def _bend(predictor: Predictor) -> str:
-    heights, remark = predictor.lines[0].heights, "The fit is not a straight line"
+    heights, turns = predictor.lines[0].heights, []
     if len(predictor.lines) == 1 and not np.isnan(heights).any():
-        slack = 0.05 * np.ptp(heights)
-        for word, signed in (("highest", heights), ("lowest", -heights)):
-            if signed.max() > max(signed[0], signed[-1]) + slack:
+        for word, signed in (("lowest", -heights), ("highest", heights)):
+            if signed.max() > max(signed[0], signed[-1]) + 0.05 * np.ptp(heights):
                 turn = value_of(predictor.grid, predictor.node, predictor.values[signed.argmax()])
-                return f"{remark}: it is {word} near {turn}."
-    return f"{remark}, so other stretches differ."
+                turns.append(f"{word} near {turn}")
+    if turns:
+        return f"The fit is not a straight line: it is {' and '.join(turns)}."
+    return "The fit is not a straight line, so other stretches differ."
 
 
 def _of_category(predictor: Predictor, tests: Tests) -> Statement:
@@ -154,17 +158,16 @@ def _of_category(predictor: Predictor, tests: Tests) -> Statement:
             "would make it."
         )
     if predictor.partner is None and 2 < size <= MOST_COMPARED:
-        levels = distinct([value_of(grid, node, k) for k in range(size)], NAME)
-        (line,) = predictor.lines
-        amounts = (
-            _amount(fit, predictor.change(line, 0, k), f"for {levels[k]}") for k in range(1, size)
-        )
-        lead = f"Compared with where {name} is {levels[0]}, {_subject(fit)} is"
+        places, (line,) = _places(grid, node, range(size)), predictor.lines
+        amounts = (_amount(fit, predictor.change(line, 0, k), places[k]) for k in range(1, size))
+        baseline = fitted(value_of(grid, node, 0), NAME)
+        lead = f"Compared with where {name} is {baseline}, {_subject(fit)} is"
         return Statement(lead, tuple(amounts), _held(predictor))
     ends = (0, 1) if size == 2 else predictor.ends
     first, last = distinct([value_of(grid, node, k) for k in ends], NAME)
     opening = f"Where {name} is {last} rather than {first}"
-    remark = f"These are a high and a low one of its {size:,} levels." if size > 2 else ""
+    which = "a high and a low one" if predictor.partner is None else "two"
+    remark = f"These are {which} of its {size:,} levels." if size > 2 else ""
     changes = [predictor.change(line, *ends) for line in predictor.lines]
     return _statement(predictor, opening, changes, remark)
 
@@ -180,13 +183,22 @@ def _statement(predictor: Predictor, opening: str, changes: list[Change], remark
     """With an amount for each line."""
     grid, partner, places, remarks = predictor.grid, predictor.partner, [""], [remark]
     if partner is not None:
-        values = distinct([value_of(grid, partner, line.given) for line in predictor.lines], NAME)
-        places = [f"where {_name(partner)} is {value}" for value in values]
+        places = _places(grid, partner, [line.given for line in predictor.lines])
         if len(places) < (size := len(grid.axes[partner].levels)):
-            remarks.append(f"Those are the {len(places)} commonest of {size:,} levels.")
+            remarks.append(
+                f"Those are the {len(places)} commonest of the {size:,} levels of {_name(partner)}."
+            )
     amounts = tuple(_amount(grid.fit, *each) for each in zip(changes, places, strict=True))
     remark = " ".join(filter(None, [*remarks, _held(predictor)]))
     return Statement(f"{opening}, {_subject(grid.fit)} is", amounts, remark)
+
+
+def _places(grid: Grid, node: Node, values: Iterable[float]) -> list[str]:
+    """A long name is not repeated before each level that has words of its own."""
+    name, shown = _name(node), distinct([value_of(grid, node, value) for value in values], NAME)
+    if len(name) > SHORT_NAME and grid.axes[node].levels and min(map(len, shown)) > 5:
+        return [f"for {level}" for level in shown]
+    return [f"where {name} is {value}" for value in shown]
 
 
 def _held(predictor: Predictor) -> str:
@@ -208,10 +220,11 @@ def _amount(fit: Fit, change: Change, where: str) -> Amount:
     if abs(change.estimate) <= _noise(fit):
         return Amount("the same", "", where)
     base, unit = Response.of(fit).base, ""
+    down, up = "lower", "higher"
     if base is not None:
         change, unit = Change(*(100 * _excess(base, value) for value in change)), "%"
     elif is_date(fit, Response.of(fit).name):
-        unit = " days"
+        unit, down, up = " days", "earlier", "later"
     estimate, low, high = change
     places = decimals(abs(estimate), 3)
     if high - low > 1e-5 * abs(estimate):  # no digit that the range makes idle, but some of its own
@@ -222,8 +235,8 @@ def _amount(fit: Fit, change: Change, where: str) -> Amount:
         return rounded(abs(value), max(places, least), zeros=high - low > 0) + unit
 
     if low <= 0 <= high:
-        return Amount("not clearly different", f"{size(low)} lower to {size(high)} higher", where)
-    words = f"{size(estimate)} {'lower' if estimate < 0 else 'higher'}"
+        return Amount("not clearly different", f"{size(low)} {down} to {size(high)} {up}", where)
+    words = f"{size(estimate)} {down if estimate < 0 else up}"
     near, far = (size(end) for end in sorted((low, high), key=abs))
     return Amount(words, f"{near} to {far}" if low < high and near != far else "", where)
 

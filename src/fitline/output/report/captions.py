@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from fitline.estimate.fit import Fit
-from fitline.output.plots.fit import bands
+from fitline.output.plots.fit import MOST_PATHS, bands
 from fitline.output.plots.labels import Response, decimals, fitted, is_date, name_of, rounded
 from fitline.output.results import FitResult
 from fitline.questions.diagnostics.findings import Check
@@ -12,6 +12,7 @@ from fitline.questions.diagnostics.points import Points
 from fitline.questions.predictors import Predictor, Ranking
 
 FEW_CLUSTERS = 20
+MANY_GAPS = 0.1  # of the rows
 
 
 class Topic(NamedTuple):
@@ -31,9 +32,13 @@ TOPICS: dict[Check, Topic] = {
     "influence": Topic(
         "Do a few rows decide?", "leverage", "No row was found to decide the fit alone."
     ),
-    "signal": Topic("Is it more than chance?", None, "No sign that the fit is only noise."),
+    "signal": Topic(
+        "Is it more than chance?", "fit", "The predictors explain more than noise would."
+    ),
     "order": Topic("Are the rows independent?", None, "A residual says little of the next one."),
-    "overlap": Topic("Are the predictors distinct?", None, "None nearly duplicates the others."),
+    "overlap": Topic(
+        "Are the predictors distinct?", None, "None was found to nearly duplicate others."
+    ),
 }
 
 
@@ -55,9 +60,9 @@ def accuracy(fit: Fit, result: FitResult) -> list[Figure]:
     value = f"± {_two_digits(error)}" + (" days" if is_date(fit, response.name) else "")
     if response.base is not None:
         ratio = math.exp(min(error * math.log(response.base), 700.0))
-        value = (
-            f"± {_two_digits(100 * (ratio - 1))}%" if ratio < 1.3 else f"×/÷ {_two_digits(ratio)}"
-        )
+        value = f"A factor of {_two_digits(ratio)}"
+        if ratio < 1.3:
+            value = f"± {_two_digits(100 * (ratio - 1))}%"
     name = fitted(response.name, 60)
     figures = [Figure(value, f"is how far off a prediction of {name} typically is, {rows}.")]
     if not error:
@@ -68,7 +73,7 @@ def accuracy(fit: Fit, result: FitResult) -> list[Figure]:
 
 
 def _two_digits(value: float) -> str:
-    return rounded(value, decimals(value, 2))
+    return rounded(value, decimals(value, 2), zeros=True)
 
 
 def _explained(fit: Fit, share: float, adjusted: float | None) -> Figure:
@@ -87,10 +92,13 @@ def _explained(fit: Fit, share: float, adjusted: float | None) -> Figure:
     return Figure(value, f"{what} is explained{allowing}.")
 
 
-def cautions(fit: Fit) -> list[str]:
-    """What comes of the method, whatever the residuals show."""
-    descent, said = fit.solution.descent, []
-    if descent and not fit.estimate.is_least_squares:
+def cautions(fit: Fit, result: FitResult) -> list[str]:
+    """What comes of the data and the method, whatever the residuals show."""
+    said: list[str] = []
+    dropped, read = result["n_missing"], result["n_missing"] + result["n"]
+    if dropped > MANY_GAPS * read:
+        said.append(f"Gaps cost {dropped:,} of the {read:,} rows, which may differ from the rest.")
+    if fit.solution.descent and not fit.estimate.is_least_squares:
         said += fit.solution.notes
         said.append("The figures here are of where descent stopped, and so have no ranges.")
     elif fit.solution.alpha:
@@ -110,29 +118,28 @@ def has_ranges(predictor: Predictor) -> bool:
 
 def of_importance(fit: Fit, ranking: Ranking) -> str:
     predictors = ranking.strongest
-    said = [
-        "Each bar is the change from one end of a predictor's usual values to the other, or to "
-        "where the fit turns."
-    ]
+    said = ["Each bar is what the fit does over a predictor's usual range."]
     if any(predictor.partner for predictor in predictors):
-        said.append("One that depends on another has a bar for each line in its picture.")
+        said.append("Bars of several colours are for the values of a predictor it interacts with.")
     if any(map(has_ranges, predictors)):
         said.append(f"The thin lines are {100 * fit.level:g}% intervals.")
     return " ".join(said)
 
 
-def of_effect(fit: Fit, predictor: Predictor, ranking: Ranking, points: Points) -> str:
-    said = "The fit"
-    if predictor.partner is not None:
-        said += f" by {fitted(name_of(predictor.partner), 60)}"
+def of_effect(fit: Fit, predictor: Predictor, points: Points) -> str:
+    said, rows, partner = "The fit", "the rows", predictor.partner
+    if partner is not None:
+        size, shown = len(predictor.grid.axes[partner].levels), len(predictor.lines)
+        some = f"the {shown} commonest levels of " if shown < size else ""
+        said += f" by {some}{fitted(name_of(partner), 60)}"
     if has_ranges(predictor):
         said += f", with {100 * fit.level:g}% {'intervals' if predictor.levels else 'bands'}"
-    rows = "the rows"
     if len(points.inputs.residuals) < fit.estimate.n:
         rows = "a sample of the rows"
-    if ranking.total == 1 and not fit.recipe.formula.offsets:
-        return f"{said}. The dots are {rows}."
-    return f"{said}. The dots are {rows}, adjusted to typical values of the other predictors."
+    # Levels of a partner have lines of their own, so only what is held calls for an adjustment.
+    held = len(predictor.grid.axes) - 1 - bool(partner and predictor.grid.axes[partner].levels)
+    adjusted = ", adjusted to typical values of the other predictors" if held else ""
+    return f"{said}. The dots are {rows}{adjusted}."
 
 
 def of_curve(fit: Fit, x: str) -> str:
@@ -147,10 +154,12 @@ def of_curve(fit: Fit, x: str) -> str:
 def of_method(fit: Fit) -> dict[str, str]:
     """By the name of the picture."""
     stochastic = " A stochastic run levels off at its noise." if fit.solver.needs_rows else ""
+    many = len(fit.design.names) - fit.estimate.intercept > MOST_PATHS
+    which = f"one of the {MOST_PATHS} largest coefficients" if many else "a coefficient"
     return {
-        "gap": f"A straight fall means that each epoch removes the same share of the rest.{stochastic}",
-        "path": "Each line is a coefficient, up to the 60 largest. One may grow for a while as the "
-        "penalty takes its rivals away. The dashed line is the penalty that was used.",
+        "gap": "Where the fall is straight, each epoch removes the same share of what is left."
+        + stochastic,
+        "path": f"Each line is {which}. The dashed line is the penalty that was used.",
         "validation": "The dashed line is the penalty that was used. The lower the curve, the "
         "better the fit predicts rows that it did not see.",
     }

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from fitline.base.files import PAGE, PathLike, replacing
 from fitline.estimate.fit import Fit
 from fitline.output import text
 from fitline.output.plots.gallery import draw
-from fitline.output.plots.labels import Response, fitted
+from fitline.output.plots.labels import Response, fitted, shared_start
 from fitline.output.report import captions, svg
 from fitline.output.report.answer import statements
 from fitline.output.report.playground import playground
@@ -75,10 +74,9 @@ def write_report(fit: Fit, sums: ResidualSums, path: PathLike) -> None:
         files=sorted({rename(source) for source in points.sources} - {"the data"}),
         most_files=MOST_FILES,
         statements=statements(fit, ranking, tests),
-        has_ranges=any(map(captions.has_ranges, ranking.strongest)),
         n_predictors=ranking.total,
         accuracy=captions.accuracy(fit, result),
-        cautions=captions.cautions(fit),
+        cautions=captions.cautions(fit, result),
         obstacle=obstacle(fit),
         checks=run_checks(fit, tests),
         topics=captions.TOPICS,
@@ -101,7 +99,7 @@ def _effects(fit: Fit, ranking: Ranking, points: Points, drawn: Collection[str])
     effects, x = {}, plotted_columns(fit)[0]
     for place, predictor in enumerate(ranking.strongest, 1):
         if f"effect_{place}" in drawn:
-            effects[f"effect_{place}"] = captions.of_effect(fit, predictor, ranking, points)
+            effects[f"effect_{place}"] = captions.of_effect(fit, predictor, points)
         elif predictor.node.title == x:
             effects["fit"] = captions.of_curve(fit, x)
     return effects
@@ -128,7 +126,6 @@ def _write(page: str, path: PathLike) -> None:
 
 def _short_names(sources: Collection[str]) -> Callable[[str], str]:
     """A page gets sent on, so it names a file without the folders that all its files lie in."""
-    folders = zip(*(PurePath(source).parent.parts for source in sources), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
+    shared = shared_start([PurePath(source).parent.parts for source in sources])
     kept = slice(shared if shared > 1 else -1, None)  # a shared root says nothing
     return lambda source: str(PurePath(*PurePath(source).parts[kept]))

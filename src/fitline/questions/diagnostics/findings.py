@@ -5,32 +5,35 @@ rows every test rejects.
 """
 
 import math
+import re
 from collections import Counter
 from typing import Literal
 
 import numpy as np
 
-from fitline.base.errors import count, shorten
+from fitline.base.errors import count, listing, shorten
 from fitline.estimate.fit import Fit
-from fitline.estimate.inference import critical_t, goodness
-from fitline.estimate.residuals import FULL_LEVERAGE
+from fitline.estimate.inference import critical_t
 from fitline.formula.terms import label
 from fitline.questions.diagnostics.checks import FITTED
+from fitline.questions.diagnostics.influence import leaning, pinned
 from fitline.questions.diagnostics.statistics import InfluentialRow, Tests
-from fitline.solvers.exact import Exact
 
-Check = Literal["shape", "signal", "tails", "influence", "spread", "order", "overlap"]
+Check = Literal["signal", "shape", "tails", "influence", "spread", "order", "overlap"]
 
 SURE = 0.01  # the p below which a test counts
 SHARE = 0.02  # of a variance, that a pattern must explain
+LOGGED = re.compile(r"(log|ln)\d*[_. (]", re.IGNORECASE)  # the name of a column of logarithms
 
 
 def findings(fit: Fit, tests: Tests) -> list[str]:
     if reason := obstacle(fit):
         return [reason]
-    return [finding for check in run_checks(fit, tests).values() for finding in check] or [
-        "No problem found: the residuals show no curve, no uneven spread and no row that "
-        "decides the fit alone."
+    checks = run_checks(fit, tests)
+    spread = ", no uneven spread" if "spread" in checks else ""
+    return [finding for check in checks.values() for finding in check] or [
+        f"No problem found: the residuals show no curve{spread} and no row that decides the fit "
+        "alone."
     ]
 
 
@@ -52,21 +55,24 @@ def run_checks(fit: Fit, tests: Tests) -> dict[Check, list[str]]:
     """What each check found. One that cannot be made is left out."""
     if obstacle(fit):
         return {}
-    curved = _curved(fit, tests)
+    curved, inflations = _curved(fit, tests), _inflations(fit, tests)
     found: dict[Check, list[str | None]] = {
+        "signal": [_unrelated(fit, tests), _crowded(fit)],
         "shape": [_unexplained(fit, tests), curved],
-        "signal": [_unrelated(fit), _crowded(fit)],
         "tails": [_tails(fit, tests)],
-        "influence": [_pinned(tests), _leaning(fit, tests)],
+        "influence": [pinned(fit, tests), leaning(fit, tests)],
         "spread": [_uneven(fit, tests)],
         "order": [_serial(fit, tests, curved is not None)],
-        "overlap": [_collinear(fit, tests)],
+        "overlap": [_collinear(fit, inflations)],
     }
-    if tests.n_full_leverage > fit.estimate.n / 10:  # their residuals are zero by force
-        del found["tails"], found["spread"]
-    if tests.vif is None and not fit.estimate.aliased.any():
+    forced = tests.n_full_leverage > fit.estimate.n / 10  # so many residuals are zero by force
+    if forced:
+        del found["tails"]
+    if forced or math.isnan(tests.spread_p):
+        del found["spread"]
+    if not (inflations or any(found["overlap"])):
         del found["overlap"]
-    if fit.estimate.rank == fit.estimate.intercept:
+    if math.isnan(tests.overall_p) and not any(found["signal"]):
         del found["signal"]
     return {check: [each for each in said if each] for check, said in found.items()}
 
@@ -76,8 +82,13 @@ def _or_logarithm(fit: Fit) -> str:
     response = fit.recipe.formula.response
     if response.kind != "name" or fit.recipe.meanings[response.text].kind != "number":
         return ""
-    positive = fit.sample.range(response.text)[0] > 0
-    return ", or the logarithm of the response" if positive else ""
+    if LOGGED.match(response.text) or not fit.sample.range(response.text)[0] > 0:
+        return ""
+    return ", or the logarithm of the response"
+
+
+def _has_errors(fit: Fit) -> bool:
+    return fit.solver.gives_errors and fit.estimate.is_least_squares
 
 
 def _p(p: float) -> str:
@@ -102,19 +113,30 @@ def _curved(fit: Fit, tests: Tests) -> str | None:
         return None
     # A named predictor is the more useful answer, unless the fitted value explains clearly more.
     test = max(real, key=lambda test: test.share * (0.8 if test.term == FITTED else 1))
-    term = shorten(test.term)
-    step = f"try adding I({term}^2)"
-    if test.term == FITTED:
-        several = len(fit.recipe.formula.inputs) > 1
-        step = f"try {'an interaction' if several else 'a more flexible curve'}{_or_logarithm(fit)}"
-    elif test.term.startswith("ns("):
-        step = "give the spline more degrees of freedom"
-    elif test.term.startswith("poly(") or "^" in test.term:
-        step = "try a higher power, or a spline"
+    term, step = _straightening(fit, test.term)
     return (
-        f"The residuals curve with {term}: {step}. Its square would explain "
+        f"The residuals curve with {shorten(term)}: {step}. A squared term would explain "
         f"{test.share:.0%} of what is left ({_p(test.p)})."
     )
+
+
+def _straightening(fit: Fit, column: str) -> tuple[str, str]:
+    """The term that a column of the design belongs to, and what to do about a curve in it."""
+    formula = fit.recipe.formula
+    if column == FITTED:
+        several = len(formula.inputs) > 1
+        change = "an interaction" if several else "a more flexible curve"
+        return column, f"try {change}{_or_logarithm(fit)}"
+    (variable,) = formula.terms[fit.design.term_of[fit.design.names.index(column)]]
+    node = variable.expressions[-1].bare
+    if node.kind == "basis":
+        return variable.label, "give the spline more degrees of freedom"
+    if node.kind == "power":
+        return variable.label, "try a higher power, or a spline"
+    if (node.kind, node.text) == ("call", "sqrt"):
+        return column, "try a spline in its place"
+    base = node if node.kind in ("name", "call") else f"({node})"
+    return column, f"try adding I({shorten(str(base))}^2)"
 
 
 def _outlier(fit: Fit, rows: list[InfluentialRow]) -> str | None:
@@ -134,43 +156,6 @@ def _outlier(fit: Fit, rows: list[InfluentialRow]) -> str | None:
     )
 
 
-def _pinned(tests: Tests) -> str | None:
-    if not tests.n_full_leverage:
-        return None
-    place = tests.rows[0].locator.place()
-    if tests.n_full_leverage == 1:
-        return (
-            f"One row alone, at {place}, decides a coefficient: its leverage is 1, so least "
-            "squares passes through it whatever its value. Get more data like that row."
-        )
-    return (
-        f"{tests.n_full_leverage:,} rows, such as the one at {place}, each decide a coefficient "
-        "alone: their leverage is 1, so least squares passes through them whatever their values. "
-        "Join rare levels, or get more data like those rows."
-    )
-
-
-def _leaning(fit: Fit, tests: Tests) -> str | None:
-    rows = [row for row in tests.rows if row.leverage < FULL_LEVERAGE]
-    for shift in tests.shifts:
-        if shift.standard_errors > 2 and abs(shift.after - shift.before) > abs(shift.before) / 10:
-            places = "; ".join(row.locator.place() for row in rows[: shift.n_rows])
-            them = "it" if shift.n_rows == 1 else "them"
-            return (
-                f"The fit leans on {count(shift.n_rows, 'row')} ({places}). Without {them}, the "
-                f"coefficient of {shorten(shift.term)} goes from {shift.before:.3g} to "
-                f"{shift.after:.3g}. Check {them}, and report the fit both ways."
-            )
-    usual = fit.estimate.rank / fit.estimate.n
-    if not (rows and rows[0].cooks_distance > 1 and rows[0].leverage > 2 * usual):
-        return None
-    return (
-        f"The fit leans on the row at {rows[0].locator.place()}, which is far from the others "
-        f"(leverage {rows[0].leverage:.2f}, Cook's distance {rows[0].cooks_distance:.2g}). Compare "
-        "the fit without it."
-    )
-
-
 def _uneven(fit: Fit, tests: Tests) -> str | None:
     share = tests.spread / fit.estimate.n
     if not (tests.spread_p < SURE and share >= SHARE):
@@ -179,7 +164,7 @@ def _uneven(fit: Fit, tests: Tests) -> str | None:
     step = f"Try {'other ' if weighted else ''}weights{_or_logarithm(fit)}."
     if fit.covariance.sandwich is not None:
         step = "The robust standard errors allow for that, but prediction intervals do not."
-    elif fit.estimate.is_least_squares:
+    elif _has_errors(fit):
         step = f"Use --se hc3{_or_logarithm(fit)}."
     return (
         f"The spread of the {'weighted ' if weighted else ''}residuals is uneven: the predictors "
@@ -192,13 +177,16 @@ def _serial(fit: Fit, tests: Tests, curved: bool) -> str | None:
     correlation = 1 - tests.durbin_watson / 2
     if not abs(correlation) > max(0.2, 3 / math.sqrt(fit.estimate.n)):
         return None
-    step = "If the rows are in order of time or place, add the missing trend or group."
+    ordered = "If the rows are in order of time or place,"
+    step = f"{ordered} add the missing trend or group."
     if fit.covariance.name == "cluster":
         step = "The standard errors allow for that within a cluster, but not between clusters."
-    elif fit.estimate.is_least_squares:
+    elif fit.covariance.name == "newey-west":
+        step = "The standard errors allow for that, as far as their lags reach."
+    elif _has_errors(fit):
         step = (
-            "If the rows are in order of time or place, the standard errors are off: add the "
-            "missing trend or group, or use --cluster."
+            f"{ordered} the standard errors are off: add the missing trend or group, or use "
+            "--se newey-west for a series and --cluster for groups."
         )
     if curved:
         step += " In sorted rows a missed curve does this too, so mend that first."
@@ -236,45 +224,47 @@ def _lopsided(fit: Fit, tests: Tests) -> str | None:
     )
 
 
-def _collinear(fit: Fit, tests: Tests) -> str | None:
-    """Terms that share a column, as x and its square do, are collinear by design and harmless."""
-    if fit.estimate.aliased.any():
-        return (
-            "Some terms are aliased, so the coefficients of the terms that determine them take in "
-            "their effect too. Leave them out, and check again for near duplicates."
-        )
+def _inflations(fit: Fit, tests: Tests) -> dict[str, float]:
+    """Terms that share a column, as x and its square do, are collinear by design and left out."""
     if tests.vif is None:
-        return None
+        return {}
     formula, widths = fit.recipe.formula, Counter(fit.design.term_of)
-    factors = {
+    return {
         label(term): tests.gvif[label(term)] ** (1 / widths[k]) if tests.gvif else tests.vif[k + 1]
         for k, term in enumerate(formula.terms)
         if widths[k] and formula.stands_alone[k]
     }
-    worst = sorted((name for name in factors if factors[name] > 10), key=factors.__getitem__)[::-1]
+
+
+def _collinear(fit: Fit, inflations: dict[str, float]) -> str | None:
+    if fit.estimate.left_out.any():
+        return (
+            "Some terms are aliased, so the coefficients of the terms that determine them take in "
+            "their effect too. Leave them out, and check again for near duplicates."
+        )
+    if fit.estimate.aliased.any():
+        return "Some terms are aliased: the data cannot say how to share their effect among them."
+    worst = sorted((n for n in inflations if inflations[n] > 10), key=lambda n: -inflations[n])
     if not worst:
         return None
     ridge = "" if fit.solution.alpha else ", or use --penalty ridge"
     return (
-        f"Other predictors nearly duplicate {', '.join(map(shorten, worst[:5]))} (variance "
-        f"inflation up to {factors[worst[0]]:,.0f}), so their separate effects are poorly known. "
-        f"Drop or combine some{ridge}."
+        f"Other predictors nearly duplicate {listing(worst, 5)} (variance inflation up to "
+        f"{inflations[worst[0]]:,.0f}), so their separate effects are poorly known. Drop or "
+        f"combine some{ridge}."
     )
 
 
-def _unrelated(fit: Fit) -> str | None:
+def _unrelated(fit: Fit, tests: Tests) -> str | None:
     estimate = fit.estimate
     if estimate.rank > estimate.intercept and not estimate.line.slopes.any():
         cause = "The penalty has set every slope to" if fit.solution.alpha else "Every slope is"
         return f"{cause} zero, so the fit makes no use of the predictors and explains nothing."
-    if not estimate.is_least_squares:  # if least squares finds nothing, nor can any other fit
-        fit = Fit.of(fit.sample, fit.problem, Exact(), Exact().solve(fit.problem), fit.level)
-    p = float(goodness(fit.estimate, fit.covariance).f_p)
-    if not p > 0.05:
+    if not tests.overall_p > 0.05:
         return None
     return (
-        f"The predictors explain no more than chance would (F test, {_p(p)}). Do not rely on "
-        "the slopes; get more rows or other predictors."
+        f"The predictors explain no more than chance would (F test, {_p(tests.overall_p)}). Do "
+        "not rely on the slopes; get more rows or other predictors."
     )
 
 
@@ -285,6 +275,6 @@ def _crowded(fit: Fit) -> str | None:
         return None
     return (
         f"With {count(rank, 'coefficient')} for {n:,} rows, least squares would explain about "
-        f"{by_chance:.0%} even of pure noise, so R-squared flatters the fit. Use fewer terms or "
-        "levels, or judge it on other rows."
+        f"{by_chance:.0%} even of pure noise, so R-squared flatters the fit. Use fewer "
+        f"{'terms or levels' if fit.design.levels else 'terms'}, or judge it on other rows."
     )

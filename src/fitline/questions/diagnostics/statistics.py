@@ -12,9 +12,11 @@ from fitline.base.arrays import Floats
 from fitline.estimate.anova import TermTest, inflation, term_tests
 from fitline.estimate.covariance import Covariance
 from fitline.estimate.fit import Fit
+from fitline.estimate.inference import goodness
 from fitline.estimate.residuals import FULL_LEVERAGE, studentize
 from fitline.questions.diagnostics import checks
 from fitline.questions.diagnostics.points import Influential, largest
+from fitline.solvers.exact import Exact
 from fitline.sources.batch import Locator
 
 MOST_LEFT_OUT = 3  # rows, and no more than one in twenty
@@ -28,7 +30,7 @@ class InfluentialRow(NamedTuple):
 
 
 class Shift(NamedTuple):
-    """Where a slope would go without the first `n_rows` of the most influential rows."""
+    """Where a least-squares slope would go without the `n_rows` most influential rows."""
 
     n_rows: int
     term: str
@@ -41,6 +43,7 @@ class Shift(NamedTuple):
 class Tests:
     """NaN stands for undefined."""
 
+    overall_p: float  # of least squares: if that finds nothing, nor can any other fit
     durbin_watson: float  # of the weighted residuals
     breusch_pagan: float
     breusch_pagan_p: float
@@ -60,8 +63,9 @@ class Tests:
     def of(
         fit: Fit, sums: checks.CheckSums, influential: Influential, rename: Callable[[str], str]
     ) -> Tests:
-        estimate = fit.estimate
+        estimate, exact = fit.estimate, _least_squares(fit)
         return Tests(
+            float(goodness(exact.estimate, exact.covariance).f_p),
             checks.durbin_watson(fit, sums),
             *checks.breusch_pagan(fit, sums),
             *checks.uneven_spread(fit, sums),
@@ -72,7 +76,7 @@ class Tests:
             term_tests(estimate, fit.covariance, fit.design),
             _rows(fit, influential, rename),
             influential.n_full_leverage,
-            _shifts(fit, influential),
+            _shifts(exact, influential, sums.explained * np.sqrt(estimate.rss / estimate.n)),
         )
 
 
@@ -88,10 +92,17 @@ def _rows(fit: Fit, influential: Influential, rename: Callable[[str], str]) -> l
     return rows
 
 
-def _shifts(fit: Fit, influential: Influential) -> list[Shift]:
+def _least_squares(fit: Fit) -> Fit:
+    if fit.estimate.is_least_squares:
+        return fit
+    return Fit.of(fit.sample, fit.problem, Exact(), Exact().solve(fit.problem), fit.level)
+
+
+def _shifts(fit: Fit, influential: Influential, explained: Floats) -> list[Shift]:
     """The slope that moves most without one row, two, and so on, since rows can mask each other.
 
     With those rows as U in the orthonormal basis, the effects lose Uᵀ (I − U Uᵀ)⁻¹ e exactly.
+    `fit` is least squares, and `explained` is what it removes from the errors that were kept.
     """
     estimate, columns = fit.estimate, influential.columns
     errors = Covariance.classical(estimate).errors(estimate, estimate.root)
@@ -100,7 +111,8 @@ def _shifts(fit: Fit, influential: Influential) -> list[Shift]:
     order = largest(columns["cooks_distance"], min(max(estimate.n // 20, 1), MOST_LEFT_OUT))
     shifts = []
     for size in range(1, len(order) + 1):
-        unit, residuals = columns["unit"][order[:size]], columns["error"][order[:size]]
+        unit = columns["unit"][order[:size]]
+        residuals = columns["error"][order[:size]] - unit @ explained
         slack = np.eye(size) - unit @ unit.T
         if not slopes or np.linalg.eigvalsh(slack)[0] < 1e-8:  # the other rows cannot be fitted
             break
