@@ -125,7 +125,8 @@ def _by_variance(grid: Grid) -> list[Node]:
 
 def _meetings(grid: Grid) -> list[list[Node]]:
     """The predictors that are multiplied together, in each term that the fit makes use of."""
-    fit, meetings = grid.fit, []
+    fit = grid.fit
+    meetings: list[list[Node]] = []
     used = np.unique(np.array(fit.design.term_of, int)[fit.estimate.line.slopes != 0])
     for term in (fit.recipe.formula.terms[k] for k in used):
         node = term[0].expressions[-1].bare

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
 from fitline.output.plots.fit import MOST_PATHS, bands
 from fitline.output.plots.labels import Response, decimals, fitted, is_date, name_of, rounded
@@ -109,6 +110,9 @@ def cautions(fit: Fit, result: FitResult) -> list[str]:
         said.append(
             f"The ranges rest on only {fit.covariance.df + 1} clusters, and may be too narrow."
         )
+    for name in fit.recipe.roles.get(Role.CLUSTER, ()):
+        if any(v.column == name and fit.recipe.is_factor(v) for v in fit.recipe.formula.variables):
+            said.append(f"Each level of {name} is one cluster, so its ranges are too narrow.")
     return said
 
 

@@ -72,7 +72,8 @@ def run_checks(fit: Fit, tests: Tests) -> dict[Check, list[str]]:
         del found["spread"]
     if not (inflations or any(found["overlap"])):
         del found["overlap"]
-    if math.isnan(tests.overall_p) and not any(found["signal"]):
+    tested = fit.estimate.intercept and not math.isnan(tests.overall_p)  # against a flat line
+    if not (tested or any(found["signal"])):
         del found["signal"]
     return {check: [each for each in said if each] for check, said in found.items()}
 
