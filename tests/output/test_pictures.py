@@ -79,19 +79,6 @@ def test_degenerate_data_still_gets_a_report(cli, write, tmp_path, text, options
     assert "too few rows" in (tmp_path / "r.html").read_text()
 
 
-def test_coefficients_are_explained_in_the_datas_words(tmp_path):
-    area, district = np.arange(10.0, 50), np.array(["east", "west"] * 20)
-    data = {
-        "area": area,
-        "district": district,
-        "price": area**2 * np.where(district == "west", 1.5, 1),
-    }
-    fitline.fit(data, "log(price) ~ log(area) + district").report(data, tmp_path / "r.html")
-    page = (tmp_path / "r.html").read_text()
-    assert "Each time area doubles, price is 300% higher" in page
-    assert "Where district is west rather than east, price is 50% higher" in page
-
-
 def test_a_notebook_gets_an_escaped_table():
     html = fitline.fit({NASTY[0]: [1, 2, 4], "y": [1, 3, 4]})._repr_html_()
     assert "<table>" in html

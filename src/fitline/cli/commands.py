@@ -36,7 +36,6 @@ def require_one_format(options: Options) -> None:
 
 def fit(options: Options) -> None:
     asked = {name: options[name] for name in (*OPTIONS, *READING) if name in options}
-    asked["diagnostics"] |= "report" in options
     asked["baseline"] = mapping(options.get("baseline", ()), "--baseline")
     several = len(options.get("formulas", ())) > 1
     if several and (alone := options.keys() & {"save", "report"}):
@@ -72,7 +71,6 @@ def fit(options: Options) -> None:
         from fitline.cli.pictures import write_pictures
 
         write_pictures(result, residuals, options.get("plots"), options.get("report"))
-        result = result if options["diagnostics"] else replace(result, diagnostics=None)
     _finish(wrap(result), options, options.get("save"))  # type: ignore[arg-type]
 
 

@@ -115,7 +115,7 @@ class Spec:
     def _require_groupable(self) -> None:
         refused = {
             "--cv": self.cv is not None,
-            "--diagnostics": self.diagnostics and not self.pictures,
+            "--diagnostics": self.diagnostics,
             "pictures": self.pictures,
             "second formula": len(self.formulas) > 1,
             f"{self.solver.title}, which needs the rows": self.solver.needs_rows,
@@ -148,7 +148,8 @@ class Spec:
 
     @cached_property
     def second_pass(self) -> ResidualPass:
-        return ResidualPass(sandwich_for(self.se, self.cluster), self.diagnostics, self.pictures)
+        checks = self.diagnostics or self.pictures  # the report needs them
+        return ResidualPass(sandwich_for(self.se, self.cluster), checks, self.pictures)
 
     @property
     def rereads(self) -> bool:

@@ -85,6 +85,11 @@ class Ranking(NamedTuple):
     undetermined: list[Node]
     total: int  # with those two, and any that were too weak to look at
 
+    def leading(self, most: int, most_lines: int) -> list[Predictor]:
+        """The strongest few; fewer, if they have many lines between them."""
+        totals = np.cumsum([len(predictor.lines) for predictor in self.strongest[:most]])
+        return self.strongest[: np.count_nonzero(totals <= most_lines)]
+
 
 def rank_predictors(fit: Fit, sample: InputSample | None) -> Ranking:
     try:

@@ -41,6 +41,9 @@ EAST_ASIAN_FONTS = (
 )
 
 
+Colours = str | Floats  # one for all, or a row of red, green, blue and alpha for each
+
+
 class Picture(Figure):
     """A figure that a notebook shows even before pyplot has been imported."""
 
@@ -156,7 +159,7 @@ def log_scale(axes: Axes, side: str) -> None:
     axes.minorticks_off()
 
 
-def dots(axes: Axes, x: Floats, y: Floats, colour: str = POINT, alpha: float = 0.7) -> None:
+def dots(axes: Axes, x: Floats, y: Floats, colour: Colours = POINT, alpha: float = 0.7) -> None:
     many = len(x) > MOST_SHAPES
     size, alpha = (6, 0.65 * alpha) if many else (16, alpha)
     axes.scatter(x, y, s=size, color=colour, alpha=alpha, linewidths=0, rasterized=many)

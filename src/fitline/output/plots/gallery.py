@@ -14,7 +14,7 @@ from fitline.questions.diagnostics.examine import ResidualSums
 from fitline.questions.diagnostics.points import plotted_columns
 from fitline.questions.predictors import Ranking, rank_predictors
 
-MOST_EFFECTS = 8
+MOST_EFFECTS, MOST_LINES = 8, 18  # each costs time, and room in the report
 
 
 class Figures(dict[str, Figure]):
@@ -46,7 +46,7 @@ def draw(
     ranking = ranking or rank_predictors(fit, points.inputs if points else None)
     if ranking.strongest and "coefficients" not in skip:
         yield "coefficients", importance_figure(fit, ranking)
-    for place, predictor in enumerate(ranking.strongest[:MOST_EFFECTS], 1):
+    for place, predictor in enumerate(ranking.leading(MOST_EFFECTS, MOST_LINES), 1):
         if predictor.node.title != drawn and (figure := effect_figure(fit, predictor)):
             yield f"effect_{place}", figure
     if history:

@@ -59,7 +59,8 @@ def value_of(grid: Grid, node: Node, value: float) -> str:
         return dates.spell(round(value) if high - low > 10 else round(value * 1_440) / 1_440)
     if is_date_part(node):
         return f"{round(value, 1):g}"
-    return rounded(value, decimals(min(float(high - low), abs(value)), 3))
+    text = rounded(value, decimals(min(float(high - low), abs(value)), 3))
+    return text.replace(",", "") if high < 1e4 else text  # it may be a year
 
 
 def decimals(size: float, digits: int) -> int:
@@ -132,7 +133,7 @@ def distinct(names: Sequence[str], room: float) -> list[str]:
         alike = [k for k, other in enumerate(labels) if other == label]
         start = shared_start([names[k] for k in alike])
         for k in alike:
-            labels[k] = fitted("…" + names[k][max(start - int(room) // 4, 0) :], room)
+            labels[k] = fitted("…" + names[k][max(start - int(room) // 8, 0) :], room)
     if len(set(labels)) < len(labels):
         return [f"{k}. {fitted(name, room - 4)}" for k, name in enumerate(names, 1)]
     return labels

@@ -2,7 +2,9 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from fitline.base.arrays import Floats, Integers
 from fitline.estimate.fit import Fit
@@ -15,6 +17,7 @@ from fitline.output.plots.canvas import (
     LINE,
     RULE,
     WIDTH,
+    Colours,
     dots,
     frame,
     legend,
@@ -25,6 +28,7 @@ from fitline.output.plots.labels import Response, cells, distinct, fitted, name_
 from fitline.questions.effects import measure
 from fitline.questions.predictors import Line, Predictor, Ranking
 
+PALETTE = to_rgba_array(COLOURS)
 BESIDE = 16  # letters of a name that can stand beside its row, and not over it
 MOST_BESIDE, MOST_UNDER = 32, 12  # levels that are drawn, with their names so placed
 
@@ -40,12 +44,13 @@ def importance_figure(fit: Fit, ranking: Ranking) -> Figure:
         title += f" ({len(predictors)} of {ranking.total:,})"
     labels = [f"{name}: {span}" for name, span in zip(names, spans, strict=True)]
     figure, axes = _rows(title, f"change in {fitted(response.name, 30)}", labels)
-    for row, predictor in enumerate(predictors):
-        changes, size = np.array(predictor.changes), len(predictor.lines)
-        heights, colours = row + _offsets(size), COLOURS[:size]
-        axes.barh(heights, changes[:, 0], 0.4 / size, color=colours, alpha=0.3)
-        for change, height, colour in zip(changes, heights, colours, strict=True):
-            _marks(axes, change[:, None], np.array([height]), colour, small=size > 1)
+    sizes = [len(predictor.lines) for predictor in predictors]
+    changes = np.array([change for predictor in predictors for change in predictor.changes]).T
+    heights = np.concatenate([row + _offsets(size) for row, size in enumerate(sizes)])
+    colours = PALETTE[np.concatenate([np.arange(size) for size in sizes])]
+    thickness = 11 / np.repeat(sizes, sizes)  # points
+    axes.hlines(heights, 0, changes[0], colors=colours, linewidths=thickness, alpha=0.3)
+    _marks(axes, changes, heights, colours, small=max(sizes) > 1)
     axes.use_sticky_edges = False
     rows = np.arange(len(predictors))
     axes.vlines(0 * rows, rows - 0.26, rows + 0.26, color=GUIDE, linewidth=1)
@@ -70,21 +75,33 @@ def effect_figure(fit: Fit, predictor: Predictor) -> Figure | None:
         labels = [value_of(grid, predictor.partner, line.given) for line in predictor.lines]
         if not grid.axes[predictor.partner].levels or max(map(len, labels)) < 6:
             labels = [f"{name}: {label}" for label in labels]
-        legend(axes, dict(zip(distinct(labels, CELLS - 4), axes.lines, strict=True)))
+        keys = [Line2D([], [], color=ink, linewidth=2) for ink in _inks(predictor)]
+        legend(axes, dict(zip(distinct(labels, CELLS - 4), keys, strict=True)))
     return figure
 
 
 def _curves(fit: Fit, predictor: Predictor, title: str) -> tuple[Figure, Axes]:
     figure, axes = data_frame(fit, predictor.node.title, title)
-    for line, colour in zip(predictor.lines, COLOURS, strict=False):
-        dots(axes, *line.points, colour, alpha=0.6)
+    x, partial, owners = _points(predictor)
+    dots(axes, x, partial, PALETTE[owners], alpha=0.6)
+    for line, ink in zip(predictor.lines, _inks(predictor), strict=True):
         shown = _within_data(predictor.values, line)
         x, (middle, low, high) = predictor.values[shown], _heights(fit, line, shown)
-        ink = LINE if predictor.partner is None else colour
         axes.fill_between(x, low, high, color=ink, alpha=0.2, linewidth=0)
         axes.plot(x, middle, color=ink, linewidth=2)
     unlog(axes.yaxis, Response.of(fit))
     return figure, axes
+
+
+def _inks(predictor: Predictor) -> list[str]:
+    return [LINE] if predictor.partner is None else COLOURS[: len(predictor.lines)]
+
+
+def _points(predictor: Predictor) -> tuple[Floats, Floats, Integers]:
+    """Of all the lines together: the value, the partial residual, and the line's number."""
+    x, partial = np.hstack([line.points for line in predictor.lines])
+    counts = [len(line.points[0]) for line in predictor.lines]
+    return x, partial, np.repeat(np.arange(len(counts)), counts)
 
 
 def _heights(fit: Fit, line: Line, shown: Integers) -> Floats:
@@ -123,11 +140,11 @@ def _levels(fit: Fit, predictor: Predictor, title: str) -> tuple[Figure, Axes]:
     figure, axes = _rows(title, response_label(fit), labels, beside)
     row_of = np.full(len(names), np.nan)
     row_of[shown] = np.arange(len(shown))
-    for line, offset, colour in zip(lines, _offsets(len(lines)), COLOURS, strict=False):
-        levels, partial = line.points
-        jitter = np.random.default_rng(0).uniform(-0.16, 0.16, len(levels)) / len(lines)
-        dots(axes, partial, row_of[levels.astype(int)] + offset + jitter, colour, alpha=0.5)
-        ink = LINE if predictor.partner is None else colour
+    (levels, partial, owners), offsets = _points(predictor), _offsets(len(lines))
+    jitter = np.random.default_rng(0).uniform(-0.16, 0.16, len(levels)) / len(lines)
+    heights = row_of[levels.astype(int)] + offsets[owners] + jitter
+    dots(axes, partial, heights, PALETTE[owners], alpha=0.5 if len(lines) == 1 else 0.3)
+    for line, offset, ink in zip(lines, offsets, _inks(predictor), strict=True):
         _marks(axes, _heights(fit, line, shown), row_of[shown] + offset, ink, small=len(lines) > 2)
     unlog(axes.xaxis, Response.of(fit))
     return figure, axes
@@ -165,7 +182,7 @@ def _offsets(count: int) -> Floats:
     return 0.48 * ((np.arange(count, dtype=float) + 0.5) / count - 0.5)
 
 
-def _marks(axes: Axes, values: Floats, y: Floats, colour: str, small: bool) -> None:
+def _marks(axes: Axes, values: Floats, y: Floats, colour: Colours, small: bool) -> None:
     middle, low, high = values
-    axes.hlines(y, low, high, color=colour, linewidth=1.2 if small else 2)
-    axes.plot(middle, y, "o", color=colour, markersize=3.5 if small else 6)
+    axes.hlines(y, low, high, color=colour, linewidth=1.2 if small else 2, zorder=3)
+    axes.scatter(middle, y, 14 if small else 36, color=colour, linewidths=0, zorder=3)

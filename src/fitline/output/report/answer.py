@@ -26,7 +26,7 @@ from fitline.questions.diagnostics.statistics import Tests
 from fitline.questions.grid import Grid
 from fitline.questions.predictors import Change, Predictor, Ranking, axes_of
 
-MOST_STATEMENTS = 5
+MOST_STATEMENTS, MOST_AMOUNTS = 5, 14
 MOST_COMPARED = 5  # levels, each with the baseline
 NAME, SHORT_NAME = 100, 20  # letters
 PERIODS = {"year": 365.25, "month": 365.25 / 12, "day": 1, "hour": 1 / 24, "minute": 1 / 1_440}
@@ -48,15 +48,12 @@ class Statement(NamedTuple):
 
 def statements(fit: Fit, ranking: Ranking, tests: Tests) -> list[Statement]:
     """For the strongest predictors, the strongest first."""
-    said: list[Statement] = []
-    unused = []
-    for predictor in ranking.strongest:
-        if all(_is_flat(fit, line.heights) for line in predictor.lines):
-            unused.append(predictor.node)
-        elif len(said) < MOST_STATEMENTS:
-            said.append(
-                _of_category(predictor, tests) if predictor.levels else _of_number(predictor)
-            )
+    unused = [each.node for each in ranking.strongest if _is_flat(each)]
+    said = [
+        _of_category(each, tests) if each.levels else _of_number(each)
+        for each in ranking.leading(MOST_STATEMENTS, MOST_AMOUNTS)
+        if each.node not in unused
+    ]
     rest = ranking.total - len(said) - len(unused) - len(ranking.undetermined)
     if unused:
         said.append(Statement(f"The fit does not change with {_names(unused, 'or')}."))
@@ -92,8 +89,8 @@ def _noise(fit: Fit) -> float:
     return 1e-10 * math.sqrt(fit.estimate.moments.covariance[-1, -1])
 
 
-def _is_flat(fit: Fit, heights: Floats) -> bool:
-    return bool(np.ptp(heights) <= _noise(fit))
+def _is_flat(predictor: Predictor) -> bool:
+    return all(np.ptp(line.heights) <= _noise(predictor.grid.fit) for line in predictor.lines)
 
 
 def _of_number(predictor: Predictor) -> Statement:

@@ -175,8 +175,11 @@ def _uneven(fit: Fit, tests: Tests) -> str | None:
 
 
 def _serial(fit: Fit, tests: Tests, curved: bool) -> str | None:
-    correlation = 1 - tests.durbin_watson / 2
-    if not abs(correlation) > max(0.2, 3 / math.sqrt(fit.estimate.n)):
+    correlation, n = 1 - tests.durbin_watson / 2, fit.estimate.n
+    bar = max(0.2, 3 / math.sqrt(n))
+    if correlation < 0:  # the residuals of a level sum to zero, which sets neighbours apart
+        bar += fit.estimate.rank / n
+    if not abs(correlation) > bar:
         return None
     ordered = "If the rows are in order of time or place,"
     step = f"{ordered} add the missing trend or group."
@@ -274,8 +277,9 @@ def _crowded(fit: Fit) -> str | None:
     by_chance = (rank - first) / (n - first)
     if by_chance < 0.25 or fit.solution.alpha:
         return None
+    fewer = "terms or levels" if fit.design.levels else "terms"
     return (
         f"With {count(rank, 'coefficient')} for {n:,} rows, least squares would explain about "
         f"{by_chance:.0%} even of pure noise, so R-squared flatters the fit. Use fewer "
-        f"{'terms or levels' if fit.design.levels else 'terms'}, or judge it on other rows."
+        f"{fewer}, or judge it on other rows."
     )
