@@ -77,3 +77,14 @@ def test_long_names_are_cut_to_fit_and_stay_distinct(pattern):
     labels = distinct([pattern.format(k) for k in range(30)], 30)
     assert len(set(labels)) == 30
     assert all(str(k) in label and cells(label) <= 31 for k, label in enumerate(labels))
+
+
+@pytest.mark.parametrize(
+    ("formula", "name"), [("y ~ log(x)", "fit"), ("y ~ log(x) + b", "effect_1")]
+)
+def test_a_logged_predictor_that_spans_powers_of_ten_gets_a_log_scale(formula, name):
+    data = mixed_table(0)
+    data["x"] = 10 ** data["a"]
+    (axes,) = fitline.fit(data, formula).plot(data)[name].axes
+    assert axes.get_xscale() == "log"
+    assert np.diff(np.log10(axes.lines[0].get_xdata())).max() < 0.5

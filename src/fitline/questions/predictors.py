@@ -246,7 +246,7 @@ def _typical_values(heights: Floats, typical: Mask) -> tuple[int, int]:
 def _typical_levels(heights: Floats, shares: Floats) -> tuple[int, int]:
     """A low level and a high one: where the percentiles fall, with rows ranked by their level."""
     order = np.argsort(heights, kind="stable")[: np.count_nonzero(~np.isnan(heights))]
-    if len(order) < 2:
+    if len(heights) == 2 or len(order) < 2:
         return 0, len(heights) - 1
     start, end = np.searchsorted(np.cumsum(shares[order]) / shares[order].sum(), TYPICAL)
     if start == end:

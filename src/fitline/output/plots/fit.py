@@ -14,6 +14,7 @@ from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
+from fitline.formula.functions import function_of
 from fitline.output.plots.canvas import COLOURS, GUIDE, LINE, POINT, cloud, frame, legend, log_scale
 from fitline.output.plots.labels import Response, fitted, is_date, short
 from fitline.questions import prediction
@@ -40,12 +41,21 @@ def curve_inputs(fit: Fit, x: str, level: tuple[str, str] | None = None) -> Batc
 
 def data_frame(fit: Fit, x: str, title: str) -> tuple[Figure, Axes]:
     figure, axes = frame(title, x, response_label(fit))
-    if is_date(fit, x):  # Matplotlib also counts days from 1970
-        from matplotlib import dates
+    for axis, name in ((axes.xaxis, x), (axes.yaxis, response_label(fit))):
+        if is_date(fit, name):  # Matplotlib also counts days from 1970
+            from matplotlib import dates
 
-        locator = dates.AutoDateLocator(minticks=3, maxticks=6)
-        axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+            ticks = dates.AutoDateLocator(minticks=3, maxticks=6)
+            axis.set(major_locator=ticks, major_formatter=dates.ConciseDateFormatter(ticks))
     return figure, axes
+
+
+def wants_log_scale(fit: Fit, x: str) -> bool:
+    """Whether the formula takes the logarithm of a predictor that spans powers of ten."""
+    nodes = (node for side in fit.recipe.formula.right_side for node in side.walk())
+    logged = any(function_of(node).log_base and node.children[0].title == x for node in nodes)
+    low, high = fit.sample.range(x)
+    return logged and bool(0 < 100 * low < high)
 
 
 def unlog(axis: Axis, response: Response, as_change: bool = False) -> None:
@@ -97,6 +107,9 @@ def _curves(
     fit: Fit, points: Points | None, x: str, factor: tuple[str, list[str]] | None
 ) -> Figure:
     figure, axes = data_frame(fit, x, f"{Response.of(fit).name} by {x}")
+    logged = wants_log_scale(fit, x) and not (points and points.densities)  # whose cells are even
+    if logged:
+        log_scale(axes, "x")
     entries: dict[str, Any] = {}
     for k, level in enumerate(factor[1] if factor else [""]):
         batch = curve_inputs(fit, x, (factor[0], level) if factor else None)
@@ -106,6 +119,8 @@ def _curves(
             cloud(axes, points, f"level {k}", COLOURS[k])
             if factor and len(xs) and np.ptp(xs) > 0:  # each level's curve spans its own data
                 grid[:] = np.linspace(xs.min(), xs.max(), len(grid))
+        if logged:
+            grid[:] = np.geomspace(grid[0], grid[-1], len(grid))
         block, rows = fit.recipe.only(*prediction.INPUTS).read(batch)
         curve = prediction.predict_rows(fit, prediction.Request(), block, rows)["prediction"]
         (entries[level or "fit"],) = axes.plot(grid, curve, color=colour, linewidth=2, zorder=3)

@@ -22,8 +22,9 @@ from fitline.output.plots.canvas import (
     frame,
     legend,
     lettering,
+    log_scale,
 )
-from fitline.output.plots.fit import data_frame, response_label, unlog
+from fitline.output.plots.fit import data_frame, response_label, unlog, wants_log_scale
 from fitline.output.plots.labels import Response, cells, distinct, fitted, name_of, value_of
 from fitline.questions.effects import measure
 from fitline.questions.predictors import Line, Predictor, Ranking
@@ -82,6 +83,8 @@ def effect_figure(fit: Fit, predictor: Predictor) -> Figure | None:
 
 def _curves(fit: Fit, predictor: Predictor, title: str) -> tuple[Figure, Axes]:
     figure, axes = data_frame(fit, predictor.node.title, title)
+    if wants_log_scale(fit, predictor.node.title):
+        log_scale(axes, "x")
     x, partial, owners = _points(predictor)
     dots(axes, x, partial, PALETTE[owners], alpha=0.6)
     for line, ink in zip(predictor.lines, _inks(predictor), strict=True):

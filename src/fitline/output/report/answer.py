@@ -160,13 +160,11 @@ def _of_category(predictor: Predictor, tests: Tests) -> Statement:
         baseline = fitted(value_of(grid, node, 0), NAME)
         lead = f"Compared with where {name} is {baseline}, {_subject(fit)} is"
         return Statement(lead, tuple(amounts), _held(predictor))
-    ends = (0, 1) if size == 2 else predictor.ends
-    first, last = distinct([value_of(grid, node, k) for k in ends], NAME)
+    first, last = distinct([value_of(grid, node, k) for k in predictor.ends], NAME)
     opening = f"Where {name} is {last} rather than {first}"
     which = "a high and a low one" if predictor.partner is None else "two"
     remark = f"These are {which} of its {size:,} levels." if size > 2 else ""
-    changes = [predictor.change(line, *ends) for line in predictor.lines]
-    return _statement(predictor, opening, changes, remark)
+    return _statement(predictor, opening, predictor.changes, remark)
 
 
 def _is_chance(predictor: Predictor, tests: Tests) -> bool:
