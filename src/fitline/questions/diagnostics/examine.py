@@ -127,7 +127,7 @@ class ResidualPass:
             float(sum(squares)),
             scores,
             sum(checks[1:], checks[0]) if checks else None,
-            Influential.of(table, rows) if table else None,
+            Influential.of(fit, table, block, rows) if table else None,
             Points.of(fit, table, rows) if self.points else None,
             self._of_first_stages(fit, block, rows),
         )

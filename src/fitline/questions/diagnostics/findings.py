@@ -5,53 +5,91 @@ rows every test rejects.
 """
 
 import math
+import re
 from collections import Counter
+from typing import Literal
 
 import numpy as np
 
-from fitline.base.errors import shorten
+from fitline.base.errors import count, listing, shorten
 from fitline.estimate.fit import Fit
-from fitline.estimate.inference import critical_t, goodness
-from fitline.estimate.residuals import FULL_LEVERAGE
+from fitline.estimate.inference import critical_t
 from fitline.formula.terms import label
 from fitline.questions.diagnostics.checks import FITTED
+from fitline.questions.diagnostics.influence import leaning, pinned
 from fitline.questions.diagnostics.statistics import InfluentialRow, Tests
+
+Check = Literal["signal", "shape", "tails", "influence", "spread", "order", "overlap"]
 
 SURE = 0.01  # the p below which a test counts
 SHARE = 0.02  # of a variance, that a pattern must explain
+LOGGED = re.compile(r"(log|ln)\d*[_. (]", re.IGNORECASE)  # the name of a column of logarithms
 
 
 def findings(fit: Fit, tests: Tests) -> list[str]:
+    if reason := obstacle(fit):
+        return [reason]
+    checks = run_checks(fit, tests)
+    spread = ", no uneven spread" if "spread" in checks else ""
+    return [finding for check in checks.values() for finding in check] or [
+        f"No problem found: the residuals show no curve{spread} and no row that decides the fit "
+        "alone."
+    ]
+
+
+def obstacle(fit: Fit) -> str | None:
+    """Why nothing can be checked, if that is so."""
     if fit.estimate.df_residual < 3:
-        return [
+        return (
             "There are too few rows beyond the number of coefficients to check the fit. Get more."
-        ]
+        )
     if not fit.estimate.rss:
-        return [
+        return (
             "The fit is perfect, so there are no residuals to check. Make sure that the response "
             "was not computed from the predictors."
-        ]
-    rows = tests.rows
-    curved, outlier, lopsided = _curved(fit, tests), _outlier(fit, rows), _lopsided(tests)
-    if outlier and lopsided:  # either one row makes the tail heavy, or it is one of many
-        fourth = max(min(np.nan_to_num(abs(row.studentized_residual)), 1e9) for row in rows) ** 4
-        alone = fourth / fit.estimate.n > tests.normality.excess_kurtosis / 3
-        outlier, lopsided = (outlier, None) if alone else (None, lopsided)
-    found = [
-        _unexplained(fit, tests),
-        curved,
-        outlier,
-        _leaning(rows, fit),
-        _uneven(fit, tests),
-        _serial(fit, tests) if not curved else None,  # a curve in sorted rows looks serial
-        lopsided if not curved else None,
-        _collinear(fit, tests),
-        _unrelated(fit),
-    ]
-    return [finding for finding in found if finding] or [
-        "No problem found: the residuals show no curve, no uneven spread and no row that "
-        "decides the fit alone."
-    ]
+        )
+    return None
+
+
+def run_checks(fit: Fit, tests: Tests) -> dict[Check, list[str]]:
+    """What each check found. One that cannot be made is left out."""
+    if obstacle(fit):
+        return {}
+    curved, inflations = _curved(fit, tests), _inflations(fit, tests)
+    found: dict[Check, list[str | None]] = {
+        "signal": [_unrelated(fit, tests), _crowded(fit)],
+        "shape": [_unexplained(fit, tests), curved],
+        "tails": [_tails(fit, tests)],
+        "influence": [pinned(fit, tests), leaning(fit, tests)],
+        "spread": [_uneven(fit, tests)],
+        "order": [_serial(fit, tests, curved is not None)],
+        "overlap": [_collinear(fit, inflations)],
+    }
+    forced = tests.n_full_leverage > fit.estimate.n / 10  # so many residuals are zero by force
+    if forced:
+        del found["tails"]
+    if forced or math.isnan(tests.spread_p):
+        del found["spread"]
+    if not (inflations or any(found["overlap"])):
+        del found["overlap"]
+    tested = fit.estimate.intercept and not math.isnan(tests.overall_p)  # against a flat line
+    if not (tested or any(found["signal"])):
+        del found["signal"]
+    return {check: [each for each in said if each] for check, said in found.items()}
+
+
+def _or_logarithm(fit: Fit) -> str:
+    """The advice to take one, unless the response is transformed already or is not positive."""
+    response = fit.recipe.formula.response
+    if response.kind != "name" or fit.recipe.meanings[response.text].kind != "number":
+        return ""
+    if LOGGED.match(response.text) or not fit.sample.range(response.text)[0] > 0:
+        return ""
+    return ", or the logarithm of the response"
+
+
+def _has_errors(fit: Fit) -> bool:
+    return fit.solver.gives_errors and fit.estimate.is_least_squares
 
 
 def _p(p: float) -> str:
@@ -76,16 +114,30 @@ def _curved(fit: Fit, tests: Tests) -> str | None:
         return None
     # A named predictor is the more useful answer, unless the fitted value explains clearly more.
     test = max(real, key=lambda test: test.share * (0.8 if test.term == FITTED else 1))
-    term = shorten(test.term)
-    step = f"try adding I({term}^2)"
-    if test.term == FITTED:
-        step = "try an interaction, or the logarithm of the response"
-    elif any(term == name for name in fit.design.names if name.startswith("poly(")) or "^" in term:
-        step = "try a higher power, or a logarithm"
+    term, step = _straightening(fit, test.term)
     return (
-        f"The residuals curve with {term}: {step}. Its square would explain "
+        f"The residuals curve with {shorten(term)}: {step}. A squared term would explain "
         f"{test.share:.0%} of what is left ({_p(test.p)})."
     )
+
+
+def _straightening(fit: Fit, column: str) -> tuple[str, str]:
+    """The term that a column of the design belongs to, and what to do about a curve in it."""
+    formula = fit.recipe.formula
+    if column == FITTED:
+        several = len(formula.inputs) > 1
+        change = "an interaction" if several else "a more flexible curve"
+        return column, f"try {change}{_or_logarithm(fit)}"
+    (variable,) = formula.terms[fit.design.term_of[fit.design.names.index(column)]]
+    node = variable.expressions[-1].bare
+    if node.kind == "basis":
+        return variable.label, "give the spline more degrees of freedom"
+    if node.kind == "power":
+        return variable.label, "try a higher power, or a spline"
+    if (node.kind, node.text) == ("call", "sqrt"):
+        return column, "try a spline in its place"
+    base = node if node.kind in ("name", "call") else f"({node})"
+    return column, f"try adding I({shorten(str(base))}^2)"
 
 
 def _outlier(fit: Fit, rows: list[InfluentialRow]) -> str | None:
@@ -105,92 +157,129 @@ def _outlier(fit: Fit, rows: list[InfluentialRow]) -> str | None:
     )
 
 
-def _leaning(rows: list[InfluentialRow], fit: Fit) -> str | None:
-    row = rows[0]
-    if row.leverage >= FULL_LEVERAGE:
-        return (
-            f"One row alone, at {row.locator.place()}, decides a coefficient: its leverage is 1, "
-            "so least squares passes through it whatever its value. Get more data like that row."
-        )
-    if not (row.cooks_distance > 1 and row.leverage > 2 * fit.estimate.rank / fit.estimate.n):
-        return None
-    return (
-        f"The fit leans on the row at {row.locator.place()}, which is far from the others "
-        f"(leverage {row.leverage:.2f}, Cook's distance {row.cooks_distance:.2g}). Compare the "
-        "fit without it."
-    )
-
-
 def _uneven(fit: Fit, tests: Tests) -> str | None:
-    share = tests.breusch_pagan / fit.estimate.n
-    if not (tests.breusch_pagan_p < SURE and share >= SHARE):
+    share = tests.spread / fit.estimate.n
+    if not (tests.spread_p < SURE and share >= SHARE):
         return None
-    step = "Use --se hc3, or try the logarithm of the response."
+    weighted = fit.recipe.weights is not None
+    step = f"Try {'other ' if weighted else ''}weights{_or_logarithm(fit)}."
     if fit.covariance.sandwich is not None:
         step = "The robust standard errors allow for that, but prediction intervals do not."
+    elif _has_errors(fit):
+        step = f"Use --se hc3{_or_logarithm(fit)}."
     return (
-        f"The spread of the residuals is uneven: the predictors explain {share:.0%} of the "
-        f"variation in their squares (Breusch-Pagan {_p(tests.breusch_pagan_p)}). {step}"
+        f"The spread of the {'weighted ' if weighted else ''}residuals is uneven: the predictors "
+        f"explain {share:.0%} of the variation in their squares (Breusch-Pagan "
+        f"{_p(tests.spread_p)}). {step}"
     )
 
 
-def _serial(fit: Fit, tests: Tests) -> str | None:
-    correlation = 1 - tests.durbin_watson / 2
-    if not abs(correlation) > max(0.2, 3 / math.sqrt(fit.estimate.n)):
+def _serial(fit: Fit, tests: Tests, curved: bool) -> str | None:
+    correlation, n = 1 - tests.durbin_watson / 2, fit.estimate.n
+    bar = max(0.2, 3 / math.sqrt(n))
+    if correlation < 0:  # the residuals of a level sum to zero, which sets neighbours apart
+        bar += fit.estimate.rank / n
+    if not abs(correlation) > bar:
         return None
+    ordered = "If the rows are in order of time or place,"
+    step = f"{ordered} add the missing trend or group."
+    if fit.covariance.name == "cluster":
+        step = "The standard errors allow for that within a cluster, but not between clusters."
+    elif fit.covariance.name == "newey-west":
+        step = "The standard errors allow for that, as far as their lags reach."
+    elif _has_errors(fit):
+        step = (
+            f"{ordered} the standard errors are off: add the missing trend or group, or use "
+            "--se newey-west for a series and --cluster for groups."
+        )
+    if curved:
+        step += " In sorted rows a missed curve does this too, so mend that first."
     return (
         f"Each residual is correlated with the one before it ({correlation:+.2f}; Durbin-Watson "
-        f"{tests.durbin_watson:.2f}). If the rows are in order of time or place, the standard "
-        "errors are off: add the missing trend or group, or use --cluster."
+        f"{tests.durbin_watson:.3g}). {step}"
     )
 
 
-def _lopsided(tests: Tests) -> str | None:
+def _tails(fit: Fit, tests: Tests) -> str | None:
+    """Either one row makes a tail heavy, or it is one of many."""
+    outlier, lopsided = _outlier(fit, tests.rows), _lopsided(fit, tests)
+    if not (outlier and lopsided):
+        return outlier or lopsided
+    furthest = max(min(np.nan_to_num(abs(row.studentized_residual)), 1e9) for row in tests.rows)
+    alone = furthest**4 / fit.estimate.n > tests.normality.excess_kurtosis / 3
+    return outlier if alone else lopsided
+
+
+def _lopsided(fit: Fit, tests: Tests) -> str | None:
     test = tests.normality
     skewed = abs(test.skewness) > 1
     if not (test.p < SURE / 10 and (skewed or test.excess_kurtosis > 2)):
         return None
-    shape = (
-        f"are skewed ({test.skewness:+.1f})"
-        if skewed
-        else (f"have heavy tails (excess kurtosis {test.excess_kurtosis:.1f})")
-    )
+    shape = f"have heavy tails (excess kurtosis {test.excess_kurtosis:.1f}"
+    if skewed:
+        shape = f"are skewed ({test.skewness:+.1f}"
+    harm = "some errors are far larger than the typical one"
+    if fit.estimate.is_least_squares:
+        harm = "prediction intervals may mislead"
+    logarithm = _or_logarithm(fit) if test.skewness > 1 else ""
     return (
-        f"The residuals {shape}, so prediction intervals may mislead (Jarque-Bera "
-        f"{_p(test.p)}). Look at the Q-Q plot, and try transforming the response."
+        f"The residuals {shape}; Jarque-Bera {_p(test.p)}), so {harm}. Try a predictor that sets "
+        f"the furthest rows apart{logarithm}."
     )
 
 
-def _collinear(fit: Fit, tests: Tests) -> str | None:
-    """Terms that share a column, as x and its square do, are collinear by design and harmless."""
-    if fit.estimate.aliased.any():
-        return (
-            "Some terms are aliased, so the coefficients of the terms that determine them take in "
-            "their effect too. Leave them out, and check again for near duplicates."
-        )
+def _inflations(fit: Fit, tests: Tests) -> dict[str, float]:
+    """Terms that share a column, as x and its square do, are collinear by design and left out."""
     if tests.vif is None:
-        return None
+        return {}
     formula, widths = fit.recipe.formula, Counter(fit.design.term_of)
-    factors = {
+    return {
         label(term): tests.gvif[label(term)] ** (1 / widths[k]) if tests.gvif else tests.vif[k + 1]
         for k, term in enumerate(formula.terms)
         if widths[k] and formula.stands_alone[k]
     }
-    worst = sorted((name for name in factors if factors[name] > 10), key=factors.__getitem__)[::-1]
+
+
+def _collinear(fit: Fit, inflations: dict[str, float]) -> str | None:
+    if fit.estimate.left_out.any():
+        return (
+            "Some terms are aliased, so the coefficients of the terms that determine them take in "
+            "their effect too. Leave them out, and check again for near duplicates."
+        )
+    if fit.estimate.aliased.any():
+        return "Some terms are aliased: the data cannot say how to share their effect among them."
+    worst = sorted((n for n in inflations if inflations[n] > 10), key=lambda n: -inflations[n])
     if not worst:
         return None
+    ridge = "" if fit.solution.alpha else ", or use --penalty ridge"
     return (
-        f"Other predictors nearly duplicate {', '.join(map(shorten, worst[:5]))} (variance "
-        f"inflation up to {factors[worst[0]]:,.0f}), so their separate effects are poorly known. "
-        "Drop or combine some, or use --penalty ridge."
+        f"Other predictors nearly duplicate {listing(worst, 5)} (variance inflation up to "
+        f"{inflations[worst[0]]:,.0f}), so their separate effects are poorly known. Drop or "
+        f"combine some{ridge}."
     )
 
 
-def _unrelated(fit: Fit) -> str | None:
-    p = float(goodness(fit.estimate, fit.covariance).f_p)
-    if not p > 0.05:
+def _unrelated(fit: Fit, tests: Tests) -> str | None:
+    estimate = fit.estimate
+    if estimate.rank > estimate.intercept and not estimate.line.slopes.any():
+        cause = "The penalty has set every slope to" if fit.solution.alpha else "Every slope is"
+        return f"{cause} zero, so the fit makes no use of the predictors and explains nothing."
+    if not tests.overall_p > 0.05:
         return None
     return (
-        f"The predictors explain no more than chance would (F test, {_p(p)}). Do not rely on "
-        "the slopes; get more rows or other predictors."
+        f"The predictors explain no more than chance would (F test, {_p(tests.overall_p)}). Do "
+        "not rely on the slopes; get more rows or other predictors."
+    )
+
+
+def _crowded(fit: Fit) -> str | None:
+    n, rank, first = fit.estimate.n, int(fit.estimate.rank), fit.estimate.intercept
+    by_chance = (rank - first) / (n - first)
+    if by_chance < 0.25 or fit.solution.alpha:
+        return None
+    fewer = "terms or levels" if fit.design.levels else "terms"
+    return (
+        f"With {count(rank, 'coefficient')} for {n:,} rows, least squares would explain about "
+        f"{by_chance:.0%} even of pure noise, so R-squared flatters the fit. Use fewer "
+        f"{fewer}, or judge it on other rows."
     )

@@ -10,11 +10,16 @@ import numpy as np
 
 from fitline.base.arrays import Floats
 from fitline.estimate.anova import TermTest, inflation, term_tests
+from fitline.estimate.covariance import Covariance
 from fitline.estimate.fit import Fit
+from fitline.estimate.inference import goodness
 from fitline.estimate.residuals import FULL_LEVERAGE, studentize
 from fitline.questions.diagnostics import checks
-from fitline.questions.diagnostics.points import Influential
+from fitline.questions.diagnostics.points import Influential, largest
+from fitline.solvers.exact import Exact
 from fitline.sources.batch import Locator
+
+MOST_LEFT_OUT = 3  # rows, and no more than one in twenty
 
 
 class InfluentialRow(NamedTuple):
@@ -24,13 +29,26 @@ class InfluentialRow(NamedTuple):
     cooks_distance: float
 
 
+class Shift(NamedTuple):
+    """Where a least-squares slope would go without the `n_rows` most influential rows."""
+
+    n_rows: int
+    term: str
+    before: float
+    after: float
+    standard_errors: float  # how far that is
+
+
 @dataclass(frozen=True)
 class Tests:
     """NaN stands for undefined."""
 
-    durbin_watson: float
+    overall_p: float  # of least squares: if that finds nothing, nor can any other fit
+    durbin_watson: float  # of the weighted residuals
     breusch_pagan: float
     breusch_pagan_p: float
+    spread: float
+    spread_p: float
     normality: checks.Normality
     curvature: list[checks.Curve]
     unexplained: float  # the share of the squared error that least squares would remove
@@ -38,21 +56,27 @@ class Tests:
     gvif: dict[str, float] | None
     term_tests: list[TermTest]
     rows: list[InfluentialRow]  # by falling influence
+    n_full_leverage: int
+    shifts: list[Shift]
 
     @staticmethod
     def of(
         fit: Fit, sums: checks.CheckSums, influential: Influential, rename: Callable[[str], str]
     ) -> Tests:
-        estimate = fit.estimate
+        estimate, exact = fit.estimate, _least_squares(fit)
         return Tests(
+            float(goodness(exact.estimate, exact.covariance).f_p),
             checks.durbin_watson(fit, sums),
             *checks.breusch_pagan(fit, sums),
+            *checks.uneven_spread(fit, sums),
             checks.normality(estimate.n, sums),
             checks.curvature(fit, sums),
             float(sums.explained @ sums.explained / (sums.powers[1] or 1.0)),
             *inflation(estimate, fit.design),
             term_tests(estimate, fit.covariance, fit.design),
             _rows(fit, influential, rename),
+            influential.n_full_leverage,
+            _shifts(exact, influential, sums.explained * np.sqrt(estimate.rss / estimate.n)),
         )
 
 
@@ -66,3 +90,34 @@ def _rows(fit: Fit, influential: Influential, rename: Callable[[str], str]) -> l
         locator = replace(locator, source=rename(locator.source))
         rows.append(InfluentialRow(locator, leverage[k], studentized[k], cooks[k]))
     return rows
+
+
+def _least_squares(fit: Fit) -> Fit:
+    if fit.estimate.is_least_squares:
+        return fit
+    return Fit.of(fit.sample, fit.problem, Exact(), Exact().solve(fit.problem), fit.level)
+
+
+def _shifts(fit: Fit, influential: Influential, explained: Floats) -> list[Shift]:
+    """The slope that moves most without one row, two, and so on, since rows can mask each other.
+
+    With those rows as U in the orthonormal basis, the effects lose Uᵀ (I − U Uᵀ)⁻¹ e exactly.
+    `fit` is least squares, and `explained` is what it removes from the errors that were kept.
+    """
+    estimate, columns = fit.estimate, influential.columns
+    errors = Covariance.classical(estimate).errors(estimate, estimate.root)
+    numeric = (k for column, k in fit.design.position.items() if isinstance(column, int) and column)
+    slopes = [k for k in numeric if errors[k] > 0]
+    order = largest(columns["cooks_distance"], min(max(estimate.n // 20, 1), MOST_LEFT_OUT))
+    shifts = []
+    for size in range(1, len(order) + 1):
+        unit = columns["unit"][order[:size]]
+        residuals = columns["error"][order[:size]] - unit @ explained
+        slack = np.eye(size) - unit @ unit.T
+        if not slopes or np.linalg.eigvalsh(slack)[0] < 1e-8:  # the other rows cannot be fitted
+            break
+        moves = estimate.root @ (unit.T @ np.linalg.solve(slack, residuals))
+        k = slopes[np.abs(moves[slopes] / errors[slopes]).argmax()]
+        slope, distance = estimate.coefficients[k], abs(moves[k]) / errors[k]
+        shifts.append(Shift(size, fit.design.names[k], slope, slope - moves[k], distance))
+    return shifts
