@@ -324,3 +324,27 @@ def test_rolling_fits_absorb_nothing():
 def test_levels_that_differ_only_in_case_are_pointed_out():
     data = panel(1).with_columns(pl.col("g").replace("c", "A"))
     assert "differ only in case" in fitline.fit(data, "y ~ x | g").notes[0]
+
+
+def test_a_finding_gives_the_slope_without_the_rows_that_it_leans_on():
+    data = panel(18, n=200, firms=15)
+    data[[3], "x"], data[[3], "y"] = 15.0, -20.0
+    model = fitline.fit(data, "y ~ x | firm + year", weights="w", diagnostics=True)
+    after = fitline.fit(data.filter(pl.col("x") != 15), model.formula, weights="w").coefficients[
+        "x"
+    ]
+    assert f"to {after:.3g}." in " ".join(model.to_dict()["findings"])
+
+
+def test_the_report_and_its_pictures(tmp_path):
+    data = panel(19).with_columns(size=pl.col("firm") / 3, x=pl.col("x") + 100)
+    model = fitline.fit(data, "y ~ x + size | firm + year | d ~ z1", cluster="firm")
+    model.report(data, tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert f"{model.coefficients['x']:.2f} higher" in page
+    assert "No effect can be given for size" in page
+    assert "within each firm and each year" in page
+    assert "no curve" not in page
+    x, y = model.plot(data)["effect_1"].axes[0].lines[-1].get_data()
+    expected = data["y"].mean() + model.coefficients["x"] * (x - data["x"].mean())
+    np.testing.assert_allclose(y, expected, 1e-9)

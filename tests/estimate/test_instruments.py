@@ -109,6 +109,8 @@ def test_beside_least_squares():
 
 def test_weak_instruments_are_pointed_out():
     assert "'d' are weak" in fitline.fit(panel(7), "y ~ x | d ~ w").notes[0]
+    checked = fitline.fit(panel(7), "y ~ x | d ~ w", diagnostics=True).to_dict()
+    assert "'d' are weak" in checked["findings"][0]
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,7 @@ class Absorption:
     n: int  # this and the next two are without the singletons
     log_weights: float
     tss: float  # about the overall mean
+    means: Floats  # of the columns as they were
 
     @staticmethod
     def of(sample: Sample[Summary]) -> Absorption:
@@ -69,7 +70,16 @@ class Absorption:
         moments = _moments(gram, rounding, within, weight)
         log_weights = summary.log_weights - float(np.log(linkage.singleton_sums.hi[:, 0]).sum())
         return Absorption(
-            names, moments, coefficients, corrections, dummies, linkage, n, log_weights, tss
+            names,
+            moments,
+            coefficients,
+            corrections,
+            dummies,
+            linkage,
+            n,
+            log_weights,
+            tss,
+            gram.means[1:],
         )
 
     @cached_property

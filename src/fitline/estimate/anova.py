@@ -54,7 +54,8 @@ def leave_out(estimate: Estimate, covariance: Covariance, columns: Mask) -> tupl
 def inflation(estimate: Estimate, design: Design) -> tuple[Floats | None, dict[str, float] | None]:
     """The variance inflation of each column, and Fox and Monette's generalised one of each term."""
     moments = estimate.moments
-    if not moments.intercept or estimate.aliased.any() or len(design.names) < 3:
+    ordinary = moments.intercept and not estimate.is_instrumented
+    if not ordinary or estimate.aliased.any() or len(design.names) < 3:
         return None, None
     correlations, term_of = moments.standardised()[0], np.array(design.term_of[1:])
     root = estimate.root[1:] * (moments.spreads[:, None] * np.sqrt(moments.weight))

@@ -102,8 +102,19 @@ class Estimate:
         return (~self.aliased).sum(-1)
 
     @cached_property
+    def parameters(self) -> Any:
+        """The rank, with that of any absorbed effects."""
+        return self.rank + (0 if self.absorption is None else self.absorption.rank)
+
+    @cached_property
     def df_residual(self) -> Any:
-        return self.n - self.rank - (0 if self.absorption is None else self.absorption.rank)
+        return self.n - self.parameters
+
+    @property
+    def explained_by_effects(self) -> Mask:
+        """The columns of which absorbed effects leave nothing."""
+        squares = self.moments.gram.products.hi.diagonal(0, -2, -1)[..., self.moments.terms]
+        return np.asarray((squares == 0) & (self.absorption is not None))
 
     @cached_property
     def variance(self) -> Floats:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fitline.base.errors import quote
 from fitline.estimate.anova import leave_out
 from fitline.estimate.covariance import Covariance
 from fitline.estimate.fit import Fit
@@ -20,6 +21,15 @@ def first_stage_f(fit: Fit) -> dict[str, float]:
         statistic, df = leave_out(stage, covariance, excluded)
         found[instruments.names[place]] = statistic / df
     return found
+
+
+def weak_instruments(fit: Fit) -> list[str]:
+    return [
+        f"The instruments for {quote(name)} are weak: its first-stage F is {f:.3g}, below {WEAK}. "
+        "The estimate may be badly biased, and its interval too narrow. Find stronger ones."
+        for name, f in first_stage_f(fit).items()
+        if f < WEAK
+    ]
 
 
 def overidentification_p(fit: Fit) -> float:

@@ -93,7 +93,7 @@ def goodness(estimate: Estimate, covariance: Covariance) -> Goodness:
     deviance = n * (np.log(2 * np.pi * positive(rss) / n) + 1) - estimate.log_weights
     if estimate.is_instrumented:  # which maximises no likelihood
         deviance = deviance * np.nan
-    parameters = n - estimate.df_residual + 1
+    parameters = estimate.parameters + 1  # with the variance
     return Goodness(
         df_residual=estimate.df_residual,
         residual_sd=np.sqrt(estimate.variance),

@@ -36,6 +36,11 @@ class Residuals:
         """The fitted value, less the line's height at the origin."""
         return self.estimate.optimum.rise(self.terms)
 
+    @property
+    def absorbed(self) -> Floats:
+        """What absorbed effects add to the fitted value."""
+        return np.asarray(self.block.response[self.rows] - self.response)
+
     @cached_property
     def errors(self) -> Floats:
         """√w (y − ŷ); zeros for a perfect fit, where the rest is rounding."""
@@ -74,15 +79,14 @@ class Residuals:
         rise = self.rise if line is estimate.optimum else line.rise(self.terms)
         standardized = self.errors / np.sqrt(positive(estimate.variance) * self.slack)
         offset = 0.0 if self.block.offset is None else self.block.offset[self.rows]
-        absorbed = self.block.response[self.rows] - self.response
         return {
-            "fitted": rise + line.height + absorbed + offset,
+            "fitted": rise + line.height + self.absorbed + offset,
             "residual": self.response - line.height - rise,
             "leverage": self.leverage,
             "standardized_residual": standardized,
             "cooks_distance": standardized**2
             * self.leverage
-            / (self.slack * max(estimate.n - estimate.df_residual, 1)),
+            / (self.slack * max(estimate.parameters, 1)),
         }
 
 

@@ -8,7 +8,7 @@ from fitline.base.errors import count, listing, quote
 from fitline.design.ordering import FILE_ORDER
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
-from fitline.estimate.identification import WEAK, first_stage_f
+from fitline.estimate.identification import weak_instruments
 from fitline.sources.batch import fold_name
 
 TYPED_LEVELS = 10_000  # more than these are identifiers, which nobody has typed
@@ -30,12 +30,8 @@ def model_notes(fit: Fit) -> list[str]:
             f"Dropped {count(singletons, 'singleton')}: a row that is alone in its level of an "
             "absorbed effect says nothing of the coefficients."
         )
-    for name, f in first_stage_f(fit).items():
-        if f < WEAK:
-            said.append(
-                f"The instruments for {quote(name)} are weak: its first-stage F is {f:.3g}, below "
-                f"{WEAK}. The estimate may be badly biased, and its interval too narrow."
-            )
+    if fit.diagnostics is None:  # or else they are among the findings
+        said += weak_instruments(fit)
     if fit.covariance.name == "newey-west" and Role.TIME not in fit.recipe.roles:
         said.append(FILE_ORDER)
     return [*said, *fit.covariance.notes]
@@ -77,7 +73,7 @@ def estimate_notes(fit: Fit, group: Any, figures: dict[str, Any]) -> list[str]:
     estimate, names, undefined, said = fit.estimate, fit.design.names, fit.covariance.undefined, []
     left_out, others = estimate.left_out[group], "the earlier terms"
     if estimate.absorption is not None:
-        explained = estimate.moments.gram.products.hi.diagonal()[estimate.moments.terms] == 0
+        explained = estimate.explained_by_effects
         left_out, others = left_out & ~explained, "the earlier terms and the absorbed effects"
         if explained.any():
             said.append(

@@ -57,6 +57,7 @@ class Combinations(NamedTuple):
 class Grid:
     fit: Fit
     axes: dict[Node, Axis]  # for each input, and each computed factor that they leave open
+    anchor: Combinations | None = None  # what is taken from every prediction
 
     @staticmethod
     def of(fit: Fit, at: Mapping[str, Any]) -> Grid:
@@ -79,7 +80,16 @@ class Grid:
                 f"The model does not keep a typical value of {listing(lacking)}. Choose one with "
                 "--at NAME=VALUE, or fit the model again if it was saved by an earlier fitline."
             )
-        return Grid(fit, axes)
+        return Grid(fit, axes)._anchored()
+
+    def _anchored(self) -> Grid:
+        """Absorbed effects have no errors, so heights are then measured from the typical case."""
+        estimate = self.fit.estimate
+        if estimate.absorption is None:
+            return self
+        typical, means = self.average().x, estimate.absorption.means
+        height = means[-1] + (typical - means[: typical.shape[1]]) @ estimate.coefficients
+        return replace(self, anchor=Combinations(typical, -height))
 
     @property
     def categories(self) -> list[Node]:
@@ -138,7 +148,8 @@ class Grid:
             else:
                 np.add.at(common, columns, shares * terms)
         own += common
-        return Combinations(own[:, :size], own[:, size])
+        found = Combinations(own[:, :size], own[:, size])
+        return found - self.anchor if self.anchor and slope_of is None else found
 
     def _slots(self) -> Iterator[tuple[Slot, int]]:
         """Each with its number among the slots or, if it has no factors, its column."""

@@ -57,8 +57,11 @@ def draw(
             yield "validation", validation_figure(fit, path)
     if sums is None or points is None:
         return
-    yield "residuals", residuals.against_fitted(points)
+    ordinary = not estimate.is_instrumented  # or else residuals are meant to go with fitted values
+    if ordinary:
+        yield "residuals", residuals.against_fitted(points)
     if sums.influential and sums.are_of(estimate) and estimate.variance > 0:
         yield "qq", residuals.quantiles(points, estimate.n)
-        yield "scale_location", residuals.scale_location(points)
-        yield "leverage", residuals.leverage(points, sums.influential, int(estimate.rank))
+        if ordinary:
+            yield "scale_location", residuals.scale_location(points)
+        yield "leverage", residuals.leverage(points, sums.influential, int(estimate.parameters))

@@ -58,10 +58,13 @@ def statements(fit: Fit, ranking: Ranking, tests: Tests) -> list[Statement]:
     if unused:
         said.append(Statement(f"The fit does not change with {_names(unused, 'or')}."))
     if ranking.undetermined:
+        held = "the other predictors held at typical values"
+        if fit.estimate.absorption is not None:
+            held = "the absorbed effects and the other predictors held equal"
+        names = _names(ranking.undetermined, "or")
         said.append(
             Statement(
-                f"No effect can be given for {_names(ranking.undetermined, 'or')}: the fit does "
-                "not determine one with the other predictors held at typical values."
+                f"No effect can be given for {names}: the fit does not determine one with {held}."
             )
         )
     if rest:

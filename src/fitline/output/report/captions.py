@@ -36,6 +36,7 @@ TOPICS: dict[Check, Topic] = {
     "signal": Topic(
         "Is it more than chance?", "fit", "The predictors explain more than noise would."
     ),
+    "instruments": Topic("Are the instruments strong?", None, "Each first-stage F is 10 or more."),
     "order": Topic("Are the rows independent?", None, "A residual says little of the next one."),
     "overlap": Topic(
         "Are the predictors distinct?", None, "None was found to nearly duplicate others."
@@ -68,8 +69,13 @@ def accuracy(fit: Fit, result: FitResult) -> list[Figure]:
     figures = [Figure(value, f"is how far off a prediction of {name} typically is, {rows}.")]
     if not error:
         figures = [Figure("0", "is the error on every row that was fitted.")]
+    if estimate.is_instrumented:  # which does not try to explain the most
+        return figures
     if result["r_squared"] is not None and estimate.rank > estimate.intercept:
         figures.append(_explained(fit, result["r_squared"], result["adj_r_squared"]))
+    if (within := result.get("within_r_squared")) is not None and within >= 0:
+        what = "of what the absorbed effects leave is explained by the predictors."
+        figures.append(Figure("Over 99%" if within > 0.99 else f"{within:.0%}", what))
     return figures
 
 
@@ -82,7 +88,7 @@ def _explained(fit: Fit, share: float, adjusted: float | None) -> Figure:
     what = f"of the variation in {fitted(formula.response.title, 60)}"
     if formula.offsets:
         what += ", less the offset,"
-    if not formula.intercept:
+    if not (formula.intercept or formula.absorbed):
         what += " about zero"
     if share < -1e-9:
         return Figure("None", f"{what} is explained: the fit does worse than a flat line.")
@@ -106,6 +112,11 @@ def cautions(fit: Fit, result: FitResult) -> list[str]:
         said.append("The penalty pulls the fit towards no effect, so its figures have no ranges.")
     elif not fit.estimate.is_least_squares:
         said.append(f"A fit by {fit.solver.title} gives no ranges.")
+    if fit.estimate.is_instrumented:
+        said.append(
+            "The figures hold only if the instruments bear on the response through nothing but the "
+            "predictors that they stand in for. The data cannot show that."
+        )
     if fit.covariance.name == "cluster" and fit.covariance.df + 1 < FEW_CLUSTERS:
         said.append(
             f"The ranges rest on only {fit.covariance.df + 1} clusters, and may be too narrow."
@@ -138,11 +149,15 @@ def of_effect(fit: Fit, predictor: Predictor, points: Points) -> str:
         said += f" by {some}{fitted(name_of(partner), 60)}"
     if has_ranges(predictor):
         said += f", with {100 * fit.level:g}% {'intervals' if predictor.levels else 'bands'}"
+        if fit.estimate.absorption is not None:
+            said += " for the change from a typical row"
     if len(points.inputs.residuals) < fit.estimate.n:
         rows = "a sample of the rows"
     # Levels of a partner have lines of their own, so only what is held calls for an adjustment.
     held = len(predictor.grid.axes) - 1 - bool(partner and predictor.grid.axes[partner].levels)
     adjusted = ", adjusted to typical values of the other predictors" if held else ""
+    if fit.estimate.absorption is not None:
+        adjusted = f", less their absorbed effects{' and ' + adjusted[2:] if held else ''}"
     return f"{said}. The dots are {rows}{adjusted}."
 
 

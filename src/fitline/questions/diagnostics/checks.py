@@ -55,6 +55,9 @@ class CheckSums:
         chosen = chunk.x[columns]
         chosen = chosen if isinstance(chosen, np.ndarray) else chosen.toarray()
         fitted = chunk.rise / lengths[-1]
+        if (absorption := estimate.absorption) is not None:
+            spread = np.sqrt(absorption.tss / moments.weight) or 1.0
+            fitted = (chunk.rise + chunk.absorbed - absorption.means[-1]) / spread
         curves = np.vstack([chosen / lengths[moments.terms][columns, None], fitted])
         curves, squares = curves * curves * chunk.roots, errors * errors
         explained, spread = chunk.project(np.array([errors, squares]))
@@ -108,7 +111,9 @@ def breusch_pagan(fit: Fit, sums: CheckSums) -> tuple[float, float]:
 
     n, df = fit.estimate.n, fit.estimate.rank - 1
     total = sums.powers[3] - sums.powers[1] ** 2 / n
-    applies = fit.recipe.weights is None and fit.estimate.intercept
+    applies = (
+        fit.recipe.weights is None and fit.estimate.intercept and fit.recipe.formula.is_ordinary
+    )
     if not (applies and df >= 1 and total > 1e-12 * n):
         return np.nan, np.nan
     statistic = float(n * np.square(sums.spread[1:]).sum() / total)
@@ -119,6 +124,8 @@ def uneven_spread(fit: Fit, sums: CheckSums) -> tuple[float, float]:
     """Breusch and Pagan's test; where that does not apply, its like on the fitted value alone."""
     from scipy.special import chdtrc
 
+    if fit.estimate.is_instrumented:  # whose residuals are meant to go with its fitted values
+        return np.nan, np.nan
     if fit.recipe.weights is None and fit.estimate.intercept:
         return breusch_pagan(fit, sums)
     n, (total, squares, products) = fit.estimate.n, sums.trend
@@ -145,6 +152,8 @@ def curvature(fit: Fit, sums: CheckSums) -> list[Curve]:
     What the terms themselves could still explain of the residuals is taken out first.
     """
     df, left = fit.estimate.df_residual - 1, sums.powers[1] - sums.explained @ sums.explained
+    if not fit.recipe.formula.is_ordinary:  # a square would have to be absorbed or instrumented
+        return []
     if df < 1 or not left > 1e-12 * sums.powers[1]:
         return []
     names = [*(fit.design.names[k] for k in _curve_columns(fit.design)), FITTED]

@@ -13,13 +13,16 @@ import numpy as np
 
 from fitline.base.errors import count, listing, shorten
 from fitline.estimate.fit import Fit
+from fitline.estimate.identification import first_stage_f, weak_instruments
 from fitline.estimate.inference import critical_t
 from fitline.formula.terms import label
 from fitline.questions.diagnostics.checks import FITTED
 from fitline.questions.diagnostics.influence import leaning, pinned
 from fitline.questions.diagnostics.statistics import InfluentialRow, Tests
 
-Check = Literal["signal", "shape", "tails", "influence", "spread", "order", "overlap"]
+Check = Literal[
+    "instruments", "signal", "shape", "tails", "influence", "spread", "order", "overlap"
+]
 
 SURE = 0.01  # the p below which a test counts
 SHARE = 0.02  # of a variance, that a pattern must explain
@@ -30,10 +33,10 @@ def findings(fit: Fit, tests: Tests) -> list[str]:
     if reason := obstacle(fit):
         return [reason]
     checks = run_checks(fit, tests)
-    spread = ", no uneven spread" if "spread" in checks else ""
+    absent = {"shape": "no curve", "spread": "no uneven spread"}
+    shown = ", ".join(words for check, words in absent.items() if check in checks) or "no outlier"
     return [finding for check in checks.values() for finding in check] or [
-        f"No problem found: the residuals show no curve{spread} and no row that decides the fit "
-        "alone."
+        f"No problem found: the residuals show {shown} and no row that decides the fit alone."
     ]
 
 
@@ -57,6 +60,7 @@ def run_checks(fit: Fit, tests: Tests) -> dict[Check, list[str]]:
         return {}
     curved, inflations = _curved(fit, tests), _inflations(fit, tests)
     found: dict[Check, list[str | None]] = {
+        "instruments": [*weak_instruments(fit)],
         "signal": [_unrelated(fit, tests), _crowded(fit)],
         "shape": [_unexplained(fit, tests), curved],
         "tails": [_tails(fit, tests)],
@@ -65,6 +69,11 @@ def run_checks(fit: Fit, tests: Tests) -> dict[Check, list[str]]:
         "order": [_serial(fit, tests, curved is not None)],
         "overlap": [_collinear(fit, inflations)],
     }
+    formula = fit.recipe.formula
+    if not formula.is_ordinary:
+        del found["shape"]
+    if not formula.instruments or math.isnan(sum(first_stage_f(fit).values())):
+        del found["instruments"]
     forced = tests.n_full_leverage > fit.estimate.n / 10  # so many residuals are zero by force
     if forced:
         del found["tails"]
@@ -72,7 +81,7 @@ def run_checks(fit: Fit, tests: Tests) -> dict[Check, list[str]]:
         del found["spread"]
     if not (inflations or any(found["overlap"])):
         del found["overlap"]
-    tested = fit.estimate.intercept and not math.isnan(tests.overall_p)  # against a flat line
+    tested = (formula.intercept or formula.absorbed) and not math.isnan(tests.overall_p)
     if not (tested or any(found["signal"])):
         del found["signal"]
     return {check: [each for each in said if each] for check, said in found.items()}
@@ -178,7 +187,7 @@ def _serial(fit: Fit, tests: Tests, curved: bool) -> str | None:
     correlation, n = 1 - tests.durbin_watson / 2, fit.estimate.n
     bar = max(0.2, 3 / math.sqrt(n))
     if correlation < 0:  # the residuals of a level sum to zero, which sets neighbours apart
-        bar += fit.estimate.rank / n
+        bar += fit.estimate.parameters / n
     if not abs(correlation) > bar:
         return None
     ordered = "If the rows are in order of time or place,"
@@ -241,17 +250,17 @@ def _inflations(fit: Fit, tests: Tests) -> dict[str, float]:
 
 
 def _collinear(fit: Fit, inflations: dict[str, float]) -> str | None:
-    if fit.estimate.left_out.any():
+    if (fit.estimate.left_out & ~fit.estimate.explained_by_effects).any():
         return (
             "Some terms are aliased, so the coefficients of the terms that determine them take in "
             "their effect too. Leave them out, and check again for near duplicates."
         )
-    if fit.estimate.aliased.any():
+    if (fit.estimate.aliased & ~fit.estimate.left_out).any():
         return "Some terms are aliased: the data cannot say how to share their effect among them."
     worst = sorted((n for n in inflations if inflations[n] > 10), key=lambda n: -inflations[n])
     if not worst:
         return None
-    ridge = "" if fit.solution.alpha else ", or use --penalty ridge"
+    ridge = "" if fit.solution.alpha or fit.estimate.is_instrumented else ", or use --penalty ridge"
     return (
         f"Other predictors nearly duplicate {listing(worst, 5)} (variance inflation up to "
         f"{inflations[worst[0]]:,.0f}), so their separate effects are poorly known. Drop or "
@@ -274,7 +283,7 @@ def _unrelated(fit: Fit, tests: Tests) -> str | None:
 
 def _crowded(fit: Fit) -> str | None:
     n, rank, first = fit.estimate.n, int(fit.estimate.rank), fit.estimate.intercept
-    by_chance = (rank - first) / (n - first)
+    by_chance = (rank - first) / (fit.estimate.df_residual + rank - first)
     if by_chance < 0.25 or fit.solution.alpha:
         return None
     fewer = "terms or levels" if fit.design.levels else "terms"

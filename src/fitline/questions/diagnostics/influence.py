@@ -35,7 +35,7 @@ def leaning(fit: Fit, tests: Tests) -> str | None:
                 f"{kind}coefficient of {shorten(shift.term)} goes from {shift.before:.3g} to "
                 f"{shift.after:.3g}. Check {them}, and report the fit both ways."
             )
-    usual = fit.estimate.rank / fit.estimate.n
+    usual = fit.estimate.parameters / fit.estimate.n
     if not (rows and rows[0].cooks_distance > 1 and rows[0].leverage > 2 * usual):
         return None
     return (

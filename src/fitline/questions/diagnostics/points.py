@@ -10,7 +10,7 @@ from fitline.base.arrays import Floats, Integers, join_columns
 from fitline.design.evaluation import Evaluator
 from fitline.design.rows import Rows
 from fitline.estimate.fit import Fit
-from fitline.estimate.residuals import FULL_LEVERAGE, Residuals
+from fitline.estimate.residuals import FULL_LEVERAGE
 from fitline.questions.diagnostics.density import Density
 from fitline.sources.batch import Labels, Locator
 from fitline.summary.block import Block
@@ -46,8 +46,12 @@ class Influential:
     @staticmethod
     def of(fit: Fit, columns: dict[str, Floats], block: Block, rows: Rows) -> Influential:
         chosen = Influential._choose(columns)
-        chunks = Residuals.of(fit.estimate, fit.design, block.take(chosen))
+        few = block.take(chosen)
+        chunks = fit.residuals(few)
         pulls = join_columns([{"unit": (c.unit * c.roots).T, "error": c.errors} for c in chunks])
+        if few.effects:
+            pulls["levels"] = np.column_stack(few.effect_codes())
+            pulls["weight"] = np.ones(few.height) if few.weights is None else few.weights
         return Influential(
             {name: column[chosen] for name, column in columns.items()} | pulls,
             [rows.locator.only(rows.locate(row)) for row in chosen],
@@ -185,7 +189,7 @@ def plotted_columns(fit: Fit) -> tuple[str | None, tuple[str, list[str]] | None]
     numeric.update(name for offset in formula.offsets for name in offset.names())
     if len(numeric) != 1 or len(factors) > 1 or any(f.column in (None, *numeric) for f in factors):
         return None, None
-    if not numeric <= recipe.range_index.keys():
+    if formula.absorbed or not numeric <= recipe.range_index.keys():
         return None, None
     if not factors:
         return numeric.pop(), None

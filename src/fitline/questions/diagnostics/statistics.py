@@ -105,6 +105,8 @@ def _shifts(fit: Fit, influential: Influential, explained: Floats) -> list[Shift
     `fit` is least squares, and `explained` is what it removes from the errors that were kept.
     """
     estimate, columns = fit.estimate, influential.columns
+    if estimate.is_instrumented:  # the first stage would move too
+        return []
     errors = Covariance.classical(estimate).errors(estimate, estimate.root)
     numeric = (k for column, k in fit.design.position.items() if isinstance(column, int) and column)
     slopes = [k for k in numeric if errors[k] > 0]
@@ -114,6 +116,14 @@ def _shifts(fit: Fit, influential: Influential, explained: Floats) -> list[Shift
         unit = columns["unit"][order[:size]]
         residuals = columns["error"][order[:size]] - unit @ explained
         slack = np.eye(size) - unit @ unit.T
+        if estimate.absorption is not None:
+            levels, roots = (
+                columns["levels"][order[:size]],
+                np.sqrt(columns["weight"][order[:size]]),
+            )
+            slack -= estimate.absorption.dummies.hat(list(levels.T.astype(int))) * np.outer(
+                roots, roots
+            )
         if not slopes or np.linalg.eigvalsh(slack)[0] < 1e-8:  # the other rows cannot be fitted
             break
         moves = estimate.root @ (unit.T @ np.linalg.solve(slack, residuals))

@@ -77,14 +77,23 @@ class Dummies:
 
     def leverage(self, codes: Sequence[Integers]) -> Floats:
         """Of rows of weight 1 with these levels. Unless S is small, just the largest effect's."""
+        along = self._along_others(codes)
+        return np.asarray(1 / self.d[codes[self.largest]] + np.einsum("ij,ij->i", along, along))
+
+    def hat(self, codes: Sequence[Integers]) -> Floats:
+        """The hat matrix among a few such rows, whose diagonal is their leverage."""
+        own, along = codes[self.largest], self._along_others(codes)
+        return np.asarray((own == own[:, None]) / self.d[own] + along @ along.T)
+
+    def _along_others(self, codes: Sequence[Integers]) -> Floats:
+        """The rows in an orthonormal basis of what the other effects add to the largest."""
         own = codes[self.largest]
-        leverage = 1 / self.d[own]
         if not (self.others and self.is_small):
-            return leverage
-        along = -(self.b[own] @ self._root) * leverage[:, None]
+            return np.zeros((len(own), 0))
+        along = -(self.b[own] @ self._root) / self.d[own, None]
         for start, k in zip(self.starts, self.others, strict=False):
             along += self._root[start + codes[k]]
-        return np.asarray(leverage + np.einsum("ij,ij->i", along, along))
+        return np.asarray(along)
 
     def _panels(self) -> Iterator[tuple[slice, Any]]:
         b, step = self.b, max(PANEL_ROWS, self.starts[-1])
