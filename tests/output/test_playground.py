@@ -213,7 +213,7 @@ def test_names_stay_text_and_a_phone_can_read_it_all(page, show):
         dict(zip(NASTY, np.loadtxt(EXAMPLE, delimiter=",").T, strict=True)),
         solver=GradientDescent(),
     )
-    assert all(name in page.inner_text("h1") for name in NASTY)
+    assert all(name in page.inner_text("header") for name in NASTY)
     assert NASTY[0] in page.inner_text("#coefficients")
     assert page.evaluate("window.ran") is None
     assert page.evaluate("document.documentElement.scrollWidth") <= 390

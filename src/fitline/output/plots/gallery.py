@@ -14,7 +14,7 @@ from fitline.questions.diagnostics.examine import ResidualSums
 from fitline.questions.diagnostics.points import plotted_columns
 from fitline.questions.predictors import Ranking, rank_predictors
 
-MOST_EFFECTS, MOST_LINES = 8, 18  # each costs time, and room in the report
+MOST_EFFECTS, MOST_LINES = 8, 15  # each costs time, and room in the report
 
 
 class Figures(dict[str, Figure]):

@@ -25,8 +25,8 @@ NAMED = 5  # rows that keep their place in the file, for each kind of influence
 
 def largest(values: Floats, count: int) -> Integers:
     """The places of the largest values, greatest first. NaN is never among them."""
-    if len(values) > 50 * count:  # a cheap first cut: the bar that a subset sets
-        subset = values[:: len(values) // (20 * count)]
+    if len(values) > 2 * count:  # a cheap first cut: the bar that a subset sets
+        subset = values[:: max(len(values) // (20 * count), 1)]
         bar = np.sort(np.nan_to_num(subset, nan=-np.inf))[-count]
         above = np.flatnonzero(values > bar)
         places = np.append(above, np.flatnonzero(values == bar)[: max(count - len(above), 0)])
