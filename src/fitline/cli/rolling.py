@@ -13,7 +13,7 @@ from fitline.cli.outputs import require_folder, require_safe
 from fitline.cli.tables import format_of, opened, print_notes, write_table
 from fitline.fitting.rolling import REFUSED, Rolling, prepare
 from fitline.fitting.spec import READING
-from fitline.output.rolling import Layout, ends_of
+from fitline.output.windows import Layout, ends_of
 
 
 def run_rolling(data: list[Any], options: dict[str, Any]) -> str | None:

@@ -1,10 +1,8 @@
 """Each coefficient of a rolling fit over time, with its band."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,9 +12,7 @@ from matplotlib.figure import Figure
 from fitline.estimate.inference import critical_t
 from fitline.fitting.spec import DEFAULT_LEVEL
 from fitline.output.plots.canvas import COLOURS, frame, legend
-
-if TYPE_CHECKING:
-    from fitline.output.rolling import Layout
+from fitline.output.windows import Layout
 
 MOST_POINTS = 10_000  # on a line
 WIDEST = 4  # times its median width, past which a band may run out of the picture

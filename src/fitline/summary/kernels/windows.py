@@ -15,14 +15,12 @@ def sliding(series: Series, size: int, joints: Integers, intercept: bool) -> tup
     origin, products = np.zeros((width, count)), np.empty((width, width, count))
     z = np.ones((width, 2 * size - 1))
     for block, joint in enumerate(joints):
-        windows, rows = (
-            slice(block * size, (block + 1) * size),
-            slice(joint + 1 - size, joint + size),
-        )
+        windows = slice(block * size, (block + 1) * size)
+        rows = slice(joint + 1 - size, joint + size)
         for k in range(len(numbers)):
-            shift, shifted = numbers[k, joint] if intercept else 0.0, z[first + k]
+            shift = numbers[k, joint] if intercept else 0.0
             origin[first + k, windows] = shift
-            column = numbers[k, rows]
+            column, shifted = numbers[k, rows], z[first + k]
             for row in range(len(column)):
                 shifted[row] = column[row] - shift
             if len(lows):
