@@ -63,6 +63,10 @@ def _ratio(a: Floats, b: Floats) -> Floats:
     return np.divide(a, b, out=np.zeros_like(a), where=b > 0)
 
 
+def jacobi(diagonal: Floats) -> Operator:
+    return lambda residual: residual / diagonal[:, None]
+
+
 def preconditioner(matrix: Any, diagonal: Floats) -> Operator:
     """A factorisation if it is cheap, and else the diagonal.
 
@@ -70,6 +74,7 @@ def preconditioner(matrix: Any, diagonal: Floats) -> Operator:
     the other way about. The fill lies within the band of a row, so its cost is known beforehand.
     """
     matrix = (matrix + sparse.diags_array(RIDGE * diagonal)).tocsr()
+    fallback = jacobi(matrix.diagonal())
     crowded = np.diff(matrix.indptr) > 10 * np.sqrt(len(diagonal))  # as years are; they go last
     order = np.flatnonzero(~crowded)
     if order.size:
@@ -79,6 +84,6 @@ def preconditioner(matrix: Any, diagonal: Floats) -> Operator:
     firsts = np.minimum.reduceat(matrix.indices, matrix.indptr[:-1])
     heights = np.cumsum(np.bincount(firsts, minlength=len(order)) - 1.0)  # below each pivot
     if heights @ heights > MOST_WORK or heights.sum() > MOST_FILL:
-        return lambda residual: residual / diagonal[:, None]
+        return fallback
     factors, back = splu(matrix.tocsc(), "NATURAL", diag_pivot_thresh=0.0), np.argsort(order)
     return lambda residual: factors.solve(residual[order])[back]

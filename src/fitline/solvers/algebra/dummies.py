@@ -17,7 +17,7 @@ from scipy import sparse
 
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
-from fitline.solvers.algebra.conjugate_gradients import conjugate_gradients, preconditioner
+from fitline.solvers.algebra.conjugate_gradients import RIDGE, conjugate_gradients, jacobi, preconditioner
 from fitline.summary.pairs import as_sparse
 
 PANEL_ROWS = 4096  # sums over levels go by panels, lest rounding errors pile up in a long one
@@ -141,7 +141,7 @@ class Dummies:
         def multiply(x: Floats) -> Floats:
             return np.asarray(self.c @ x - self.b.T @ (self.b @ x / self.d[:, None]))
 
-        return multiply, lambda residual: residual / diagonal[:, None]
+        return multiply, jacobi(diagonal - self.b.power(2).T @ (1 / self.d) + RIDGE * diagonal)
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers only ask for leverage, and a factorisation cannot be sent."""
