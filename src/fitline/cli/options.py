@@ -100,7 +100,7 @@ PREDICTING = [
     option("-o --output", "FILE", "Write CSV, or by the extension TSV, JSON or Parquet.", Path),
 ]
 
-_NOT_FOR_WINDOWS = "--se --cluster --level --cv --seed --method --save --report --scheduler"
+_NOT_FOR_WINDOWS = "--se --cluster --lags --level --cv --seed --method --save --report --scheduler"
 ROLLING = [
     repeated("-f --formula formulas", "TEXT", "As in 'stock ~ market'."),
     option("--window", "N|all", "The rows in each window, or all so far.", required=True),

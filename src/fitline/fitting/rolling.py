@@ -140,11 +140,8 @@ class Rolling:
     def notes(self) -> list[str]:
         """They are complete once the last window has gone by."""
         notes = [*self.sample.notes, *self.sample.summary.dropped.notes()]
-        time, formula = self.recipe.column(Role.TIME), self.recipe.formula
-        if time is None:
+        if Role.TIME not in self.recipe.roles:
             notes.append(FILE_ORDER)
-        elif time not in formula.columns:  # so it does not matter how its dates are counted
-            notes = [note for note in notes if not note.startswith(f"{quote(time)} holds dates")]
         if self.size and self.sample.summary.dropped.missing:
             notes.append("A window counts only usable rows, so it reaches further back over a gap.")
         if self.recipe.learned:

@@ -18,6 +18,7 @@ from fitline.design.sample import Sample
 from fitline.formula.expressions import matched_texts
 from fitline.passes import loop
 from fitline.sources.batch import Batch, Labels, Readers, is_large
+from fitline.sources.remarks import dates_note
 from fitline.summary.block import Block
 from fitline.summary.fingerprint import Fingerprints
 from fitline.summary.folds import Folds
@@ -77,6 +78,8 @@ def summarise(binding: Binding, folds: int, seed: int, client: Any) -> Sample[An
     if (meanings := remarks.settled(recipe.meanings)) != recipe.meanings:
         recipe = replace(recipe, meanings=meanings)
     notes = binding.notes + remarks.notes
+    if (time := recipe.column(Role.TIME)) and time not in recipe.formula.columns:
+        notes = tuple(note for note in notes if note != dates_note(time))  # only their order counts
     for name, text in sorted(share.unmatched):
         notes += (f"The condition names {quote(text)}, but no row has that in {quote(name)}.",)
     tables = None if isinstance(share.tables, str) else share.tables.digests()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from fitline.base.errors import quote
 from fitline.sources.batch import Batch, Meaning, Readers, Source
 from fitline.sources.gap_codes import Extremes, is_code
 from fitline.sources.units import join_meanings
@@ -77,3 +78,7 @@ def _scan(batch: Batch, name: str) -> Extremes:
         if not sample.codes:
             return sample
     return Extremes.of(values, batch.locator)
+
+
+def dates_note(name: str) -> str:
+    return f"{quote(name)} holds dates, which count as days since 1970-01-01."

@@ -48,7 +48,8 @@ class EffectSums:
         is_new = places >= len(self.labels)
         new, old = np.flatnonzero(is_new), np.flatnonzero(~is_new)
         counts = np.append(self.counts, other.counts[new])
-        sums = Double.join([self.sums, other.sums.take(new)])
+        at_end = is_new[len(old) :].all()  # as in sorted rows, which saves a copy
+        sums = Double.join([self.sums, other.sums[len(old) :] if at_end else other.sums.take(new)])
         for start in range(0, len(old), TILE_ROWS):
             theirs = old[start : start + TILE_ROWS]
             ours = places[theirs]

@@ -76,7 +76,8 @@ def _dense_sum(ours: Any, theirs: Any, down: Integers, across: Integers, shape: 
     counts = np.zeros(shape, np.min_scalar_type(int(ours.max()) + int(theirs.max())))
     counts[: ours.shape[0], : ours.shape[1]] = ours
     rows = counts.take(down, 0)
-    rows[:, across] += theirs.astype(counts.dtype)
+    in_order = np.array_equal(across, np.arange(shape[1]))
+    rows[:, slice(None) if in_order else across] += theirs.astype(counts.dtype)
     counts[down] = rows
     return counts
 

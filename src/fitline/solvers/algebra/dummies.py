@@ -10,44 +10,39 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
-from fitline.solvers.algebra.conjugate_gradients import RIDGE, conjugate_gradients, jacobi, preconditioner
 from fitline.summary.pairs import as_sparse
 
 PANEL_ROWS = 4096  # sums over levels go by panels, lest rounding errors pile up in a long one
 NULL = 1e-12  # an eigenvalue of S below this, on the scale of C's diagonal, is rounding
-BLAS_ADVANTAGE = 50  # a sparse multiplication takes the time of so many dense ones
+FILLED = 1 / 7  # the share of a sparse table from which BLAS multiplies it faster
 MOST_FORMED = 100  # multiplications for each pair of levels, that it is worth to form a sparse S
 
 
 class Dummies:
-    """`totals` has each level's weight, and `pair(i, j)` the table of weights of two effects."""
+    """`totals` has each level's weight, and `pair(i, j)` the table of weights of two effects.
+
+    B and C are kept as those tables, each of which may be dense or sparse.
+    """
 
     def __init__(self, totals: Sequence[Floats], pair: Callable[[int, int], Any]) -> None:
         self.largest = int(np.argmax([len(each) for each in totals]))
         self.others = [k for k in range(len(totals)) if k != self.largest]
         self.starts = np.cumsum([0, *(len(totals[k]) for k in self.others)])
         self.d = np.ascontiguousarray(totals[self.largest])
-        if not self.others:
-            return
-        tables = [pair(self.largest, k) for k in self.others]
-        self.b = tables[0]  # which stays dense if it is that already, and S is small
-        if not (len(tables) == 1 and isinstance(self.b, np.ndarray) and self.is_small):
-            self.b = sparse.hstack([as_sparse(each).tocsr() for each in tables], format="csr")
-        blocks = [
-            [
-                sparse.diags_array(totals[i]) if i == j else as_sparse(pair(i, j))
-                for j in self.others
-            ]
-            for i in self.others
-        ]
-        self.c = sparse.block_array(blocks, format="csr")
+        self.b = [_by_rows(pair(self.largest, k)) for k in self.others]
+        self.c_diagonal = np.hstack([[], *(totals[k] for k in self.others)])
+        self.c_above = {
+            (i, j): pair(self.others[i], self.others[j])
+            for j in range(len(self.others))
+            for i in range(j)
+        }
 
     @property
     def is_small(self) -> bool:
@@ -62,16 +57,20 @@ class Dummies:
         if not self.others:
             return [means]
         t = np.vstack([sums[k] for k in self.others])
-        right = t - sum(panel.T @ means[rows] for rows, panel in self._panels())
+        right = t - np.vstack(
+            [sum(panel.T @ means[rows] for rows, panel in _panels(table)) for table in self.b]
+        )
         if self.is_small:
             rest = self._root @ (self._root.T @ right)
         else:
-            squares = self.d @ means**2 + (1 / self.c.diagonal()) @ t**2
-            scale = np.maximum(squares, least)
-            rest = conjugate_gradients(*self._iteration, self.c.diagonal(), right, scale)
-        for rows, panel in self._panels():
-            means[rows] -= panel @ rest / self.d[rows, None]
+            from fitline.solvers.algebra.conjugate_gradients import conjugate_gradients
+
+            scale = np.maximum(self.d @ means**2 + (1 / self.c_diagonal) @ t**2, least)
+            rest = conjugate_gradients(*self._iteration, self.c_diagonal, right, scale)
         solved = np.split(rest, self.starts[1:-1])
+        for table, own in zip(self.b, solved, strict=True):
+            for rows, panel in _panels(table):
+                means[rows] -= panel @ own / self.d[rows, None]
         solved.insert(self.largest, means)
         return solved
 
@@ -90,42 +89,31 @@ class Dummies:
         own = codes[self.largest]
         if not (self.others and self.is_small):
             return np.zeros((len(own), 0))
-        along = -(self.b[own] @ self._root) / self.d[own, None]
-        for start, k in zip(self.starts, self.others, strict=False):
-            along += self._root[start + codes[k]]
-        return np.asarray(along)
+        along = np.zeros((len(own), self._root.shape[1]))
+        roots = np.split(self._root, self.starts[1:-1])
+        for table, root, k in zip(self.b, roots, self.others, strict=True):
+            along += root[codes[k]] - table[own] @ root / self.d[own, None]
+        return along
 
-    def _panels(self) -> Iterator[tuple[slice, Any]]:
-        b, step = self.b, max(PANEL_ROWS, self.starts[-1])
-        for start in range(0, len(self.d), step):
-            rows = slice(start, start + step)
-            yield rows, b[rows].astype(float, copy=False)
-
-    @cached_property
-    def _work(self) -> float:
-        """The multiplications in forming S sparsely."""
-        return float(np.square(np.diff(self.b.indptr), dtype=float).sum())
-
-    def _complement(self, dense: bool) -> Any:
-        complement = self.c.toarray() if dense else self.c
-        for rows, panel in self._panels():
-            if dense:
-                table = panel if isinstance(panel, np.ndarray) else panel.toarray()
-                complement -= table.T @ (table / self.d[rows, None])
-            else:
-                shares = panel.copy()
-                shares.data /= np.repeat(self.d[rows], np.diff(panel.indptr))
-                complement = complement - panel.T.tocsr() @ shares
-        return complement
+    def _blocks(self) -> list[list[Any]]:
+        """Of S, but for the diagonal of C."""
+        blocks: list[list[Any]] = [[None] * len(self.b) for _ in self.b]
+        for i, j in combinations_with_replacement(range(len(self.b)), 2):
+            step = max(self.b[i].shape[1], self.b[j].shape[1])
+            panels = zip(_panels(self.b[i], step), _panels(self.b[j], step), strict=True)
+            taken = sum(
+                left.T @ _divided(right, self.d[rows]) for (rows, left), (_, right) in panels
+            )
+            blocks[i][j] = self.c_above[i, j] - taken if i < j else -taken
+            blocks[j][i] = blocks[i][j].T
+        return blocks
 
     @cached_property
     def _root(self) -> Floats:
         """`root @ root.T` is an inverse of S, within its range."""
-        dense = isinstance(self.b, np.ndarray) or (
-            BLAS_ADVANTAGE * self._work > len(self.d) * self.starts[-1] ** 2
-        )
-        complement, scale = self._complement(dense), self.c.diagonal() ** -0.5
-        complement = complement if dense else complement.toarray()
+        complement = np.block([list(map(_dense, row)) for row in self._blocks()])
+        complement += np.diag(self.c_diagonal)
+        scale = self.c_diagonal**-0.5
         values, vectors = np.linalg.eigh(complement * scale * scale[:, None])
         kept = values > NULL
         return np.asarray(scale[:, None] * vectors[:, kept] / np.sqrt(values[kept]))
@@ -133,16 +121,63 @@ class Dummies:
     @cached_property
     def _iteration(self) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:
         """How to multiply by S, and by something near its inverse."""
-        diagonal = self.c.diagonal()
-        if self._work <= MOST_FORMED * self.b.nnz:
-            complement = self._complement(dense=False)
-            return complement.dot, preconditioner(complement, diagonal)
+        from scipy import sparse
+
+        from fitline.solvers.algebra.conjugate_gradients import RIDGE, jacobi, preconditioner
+
+        diagonal = sparse.diags_array(self.c_diagonal)
+        lengths = np.sum([_row_lengths(table) for table in self.b], axis=0, dtype=float)
+        if lengths @ lengths <= MOST_FORMED * lengths.sum():
+            blocks = [list(map(as_sparse, row)) for row in self._blocks()]
+            complement = (sparse.block_array(blocks) + diagonal).tocsr()
+            return complement.dot, preconditioner(complement, self.c_diagonal)
+
+        b = sparse.hstack([as_sparse(table).tocsr() for table in self.b], format="csr")
+        blocks = [
+            [sparse.csr_array((down.shape[1], across.shape[1])) for across in self.b]
+            for down in self.b
+        ]
+        for (i, j), table in self.c_above.items():
+            blocks[i][j], blocks[j][i] = as_sparse(table), as_sparse(table).T
+        c = (sparse.block_array(blocks) + diagonal).tocsr()
 
         def multiply(x: Floats) -> Floats:
-            return np.asarray(self.c @ x - self.b.T @ (self.b @ x / self.d[:, None]))
+            return np.asarray(c @ x - b.T @ (b @ x / self.d[:, None]))
 
-        return multiply, jacobi(diagonal - self.b.power(2).T @ (1 / self.d) + RIDGE * diagonal)
+        return multiply, jacobi((1 + RIDGE) * self.c_diagonal - b.power(2).T @ (1 / self.d))
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers only ask for leverage, and a factorisation cannot be sent."""
         return {name: value for name, value in vars(self).items() if name != "_iteration"}
+
+
+def _by_rows(table: Any) -> Any:
+    return table if isinstance(table, np.ndarray) else table.tocsr()
+
+
+def _dense(table: Any) -> Any:
+    return table if isinstance(table, np.ndarray) else table.toarray()
+
+
+def _row_lengths(table: Any) -> Any:
+    if isinstance(table, np.ndarray):
+        return np.full(len(table), table.shape[1])
+    return np.diff(table.indptr)
+
+
+def _panels(table: Any, least: int = 0) -> Iterator[tuple[slice, Any]]:
+    """Some rows at a time: enough to outweigh the cost of adding up their products."""
+    (height, width), step = table.shape, max(PANEL_ROWS, least or table.shape[1])
+    filled = table.size > FILLED * height * width
+    for start in range(0, height, step):
+        rows = slice(start, start + step)
+        yield rows, _dense(table[rows]).astype(float, copy=False) if filled else table[rows]
+
+
+def _divided(panel: Any, divisors: Floats) -> Any:
+    """Each row by its own."""
+    if isinstance(panel, np.ndarray):
+        return panel / divisors[:, None]
+    shares = panel.copy()
+    shares.data /= np.repeat(divisors, np.diff(panel.indptr))
+    return shares

@@ -17,6 +17,7 @@ from fitline.sources.cells.labels import read_labels, written
 from fitline.sources.cells.numbers import read_numbers
 from fitline.sources.cells.quantities import duration_unit
 from fitline.sources.cells.settle import settle
+from fitline.sources.remarks import dates_note
 from fitline.sources.table import Piece, Table
 from fitline.sources.units import CONVERSIONS, DURATIONS, FRACTION, PERCENT
 
@@ -100,7 +101,7 @@ def _note(name: str, meaning: Meaning, known: Meaning) -> str | None:
     """On a reading that the user might not expect."""
     unit = known.unit if (meaning.unit, known.unit) in CONVERSIONS else meaning.unit
     if meaning.kind == "date":
-        return f"{quote(name)} holds dates, which count as days since 1970-01-01."
+        return dates_note(name)
     if unit in (PERCENT, FRACTION):
         return f"{quote(name)} holds percentages: 12% is read as {12 if unit == PERCENT else 0.12}."
     if unit in DURATIONS:

@@ -11,7 +11,7 @@ from fitline.summary.kernels.jit import jit
 from fitline.summary.kernels.loading import fma, prefetch
 
 TILE_NUMBERS = 2**16
-AHEAD = 16  # rows; a level's sums are fetched this long before they are wanted
+AHEAD = 32  # rows; a level's sums are fetched this long before they are wanted
 
 
 def sums_by(
@@ -37,8 +37,9 @@ def sums_by(
 def _add_precisely(codes: Integers, tile: Floats, weights: Floats, hi: Floats, lo: Floats) -> None:
     for k in range(len(codes)):
         soon = codes[min(k + AHEAD, len(codes) - 1)] * hi.strides[0]
-        prefetch(hi.ctypes.data + soon)
-        prefetch(lo.ctypes.data + soon)
+        for end in (soon, soon + hi.strides[0] - 1):  # the row may span two cache lines
+            prefetch(hi.ctypes.data + end)
+            prefetch(lo.ctypes.data + end)
         code, weight = np.uintp(codes[k]), weights[k]
         for j in range(len(tile)):
             product = weight * tile[j, k]
