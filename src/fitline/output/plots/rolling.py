@@ -46,8 +46,8 @@ class Courses:
 
     def _figure(self, k: int) -> Figure:
         layout, entries, heights = self._layout, {}, []
-        span = "all rows so far" if layout.size is None else f"the last {layout.size:,} rows"
-        title = f"Fitted to {span}, with a {DEFAULT_LEVEL:.0%} band"
+        span = "All rows so far" if layout.size is None else f"Last {layout.size:,} rows"
+        title = f"{span}, with a {DEFAULT_LEVEL:.0%} band"
         if self._has_others:
             title += f" (first {len(COLOURS)} groups)"
         figure, axes = frame(title, layout.time, f"coefficient of {layout.terms[k]}")
