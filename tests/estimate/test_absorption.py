@@ -348,3 +348,29 @@ def test_the_report_and_its_pictures(tmp_path):
     x, y = model.plot(data)["effect_1"].axes[0].lines[-1].get_data()
     expected = data["y"].mean() + model.coefficients["x"] * (x - data["x"].mean())
     np.testing.assert_allclose(y, expected, 1e-9)
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_age_period_and_cohort_repeat_a_trend_that_no_pair_of_them_does(weights):
+    data = panel(31, n=90, firms=30).with_columns(cohort=pl.col("year") - pl.col("firm"))
+    names = ("firm", "year", "cohort")
+    kept = without_singletons(data, *names)
+    true = with_dummies(kept, names, weights)
+    model = fitline.fit(data, formula(names), weights=weights)
+    assert kept.height < data.height
+    assert model.to_dict()["df_residual"] == true.df
+    assert_agrees(model, true.coefficients, true.errors())
+
+    groups = kept["site"].n_unique()
+    meat = true.clustered(kept["site"]) * groups / (groups - 1) * (kept.height - 1) / true.df
+    model = fitline.fit(data, formula(names), weights=weights, cluster="site")
+    assert_agrees(model, true.coefficients, true.errors(meat))
+
+
+@pytest.mark.parametrize("direct", [1000, 1])
+def test_effects_that_use_up_the_rows_leave_no_negative_degrees(direct, monkeypatch, tmp_path):
+    monkeypatch.setattr("fitline.base.limits.LEVERAGE_LEVELS", direct)
+    row = np.arange(12)
+    data = panel(32, n=12).with_columns(a=row // 2, b=(row + 1) % 12 // 2, c=row % 6)
+    fitline.fit(data, "y ~ x | a + b + c", se="hc1").save(tmp_path / "model.json")
+    assert fitline.load(tmp_path / "model.json").to_dict()["df_residual"] == 0

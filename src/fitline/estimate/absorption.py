@@ -60,7 +60,7 @@ class Absorption:
         linkage = Linkage.of(sums, places[-1])
         if (n := summary.n - linkage.singletons.shape[1]) == 0:
             raise FitlineError(
-                f"Once {listing(names)} is absorbed, every row is a singleton: it is fitted by an "
+                f"With {listing(names)} absorbed, every row is a singleton: it is fitted by an "
                 "effect of its own, and nothing is left. For instruments, write y ~ x | d ~ z."
             )
         gram, rounding = sample.products(summary)
@@ -84,7 +84,15 @@ class Absorption:
 
     @cached_property
     def rank(self) -> int:
+        """Links between pairs miss some of what three effects repeat. A direct solve finds all."""
+        if len(self.names) > 2 and self.dummies.is_small:
+            return self.dummies.rank - self.linkage.singletons.shape[1]
         return self.linkage.rank(range(len(self.names)))
+
+    def rank_of(self, effects: Sequence[int]) -> int:
+        if len(effects) == len(self.names):
+            return self.rank
+        return min(self.linkage.rank(effects), self.rank)
 
     def placed(self, block: Block, rows: Rows, advice: str | None = "") -> Block:
         """With each level coded as in the fit. One that was not fitted is -1, or is refused."""

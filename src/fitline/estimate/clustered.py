@@ -103,7 +103,7 @@ class Cluster(Sandwich):
         if estimate.absorption is not None:
             nested = {effect for effect, _ in sums.nested}
             crossed = [effect for effect in self._others(estimate) if effect not in nested]
-            rank = rank + estimate.absorption.linkage.rank(crossed)
+            rank = rank + estimate.absorption.rank_of(crossed)
         meat, notes = _meat(sums.sums, estimate), tuple[str, ...]()
         if len(self.columns) == 2:
             ways = zip(sums.codes, map(len, sums.clusters), strict=True)

@@ -103,8 +103,10 @@ class Estimate:
 
     @cached_property
     def parameters(self) -> Any:
-        """The rank, with that of any absorbed effects."""
-        return self.rank + (0 if self.absorption is None else self.absorption.rank)
+        """The rank, with that of any absorbed effects, which may be overstated."""
+        if self.absorption is None:
+            return self.rank
+        return np.minimum(self.rank + self.absorption.rank, self.n)
 
     @cached_property
     def df_residual(self) -> Any:

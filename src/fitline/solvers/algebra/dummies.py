@@ -48,6 +48,11 @@ class Dummies:
     def is_small(self) -> bool:
         return bool(self.starts[-1] <= limits.LEVERAGE_LEVELS)
 
+    @property
+    def rank(self) -> int:
+        """Of all the dummies. It is known only if S is small."""
+        return len(self.d) + (self._root.shape[1] if self.others else 0)
+
     def solve(self, sums: Sequence[Floats], least: Floats) -> list[Floats]:
         """Each level's coefficients, given its sums: both have a column for each response.
 
