@@ -133,3 +133,16 @@ def test_refusals(text, words):
     with pytest.raises(FitlineError) as refusal:
         fitline.fit(data, text)
     assert words in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "same"),
+    [
+        ("y ~ 0 + x | g ~ factor(site)", "y ~ x | g ~ factor(site)"),
+        ("y ~ x | d:g ~ g:factor(year)", "y ~ x | d:g ~ g * factor(year)"),
+    ],
+)
+def test_an_endogenous_term_takes_no_level_from_an_instrument(text, same):
+    data = panel(21)
+    one, other = fitline.fit(data, text), fitline.fit(data, same)
+    np.testing.assert_allclose(one.predict(data), other.predict(data), atol=1e-9)

@@ -42,7 +42,10 @@ class Design:
     @staticmethod
     def of(recipe: Recipe, cells: Sequence[Cell], instruments: bool = False) -> Design:
         """With `instruments`, their columns follow those of the terms."""
-        formula = recipe.formula.joint if instruments else recipe.formula
+        codings = list(_codings(recipe, recipe.formula.terms))
+        if instruments:  # which are coded beside the exogenous terms alone
+            own = recipe.formula.exogenous
+            codings += list(_codings(recipe, own + recipe.formula.instruments))[len(own) :]
         levels, intercept = _levels(recipe, cells), recipe.formula.intercept
         numeric = {
             each: 1 + k for k, each in enumerate(recipe.products[: -len(recipe.formula.responses)])
@@ -50,7 +53,7 @@ class Design:
         slots = {slot: k for k, slot in enumerate(recipe.slots)}
         columns: list[int | Cell] = []
         names, term_of = ([INTERCEPT], [-1]) if intercept else ([], [])
-        for index, (term, in_full) in enumerate(_codings(recipe, formula.terms)):
+        for index, (term, in_full) in enumerate(codings):
             choices = [_choices(v, levels.get(v.label), v in in_full) for v in term]
             require_room(2 + len(columns) + math.prod(map(len, choices)))
             factors = tuple(v for v in term if v.label in levels)

@@ -37,7 +37,7 @@ class Instruments:
     @staticmethod
     def of(joint: Moments, design: Design, names: list[str]) -> Instruments:
         formula, size = design.recipe.formula, len(design.names)
-        is_endogenous = np.array(design.term_of) >= len(formula.terms) - len(formula.endogenous)
+        is_endogenous = np.array(design.term_of) >= len(formula.exogenous)
         first, places = joint.terms.start, _exogenous(is_endogenous, len(names))
         structural = _structural(joint, size)
         moved = np.append(first + np.flatnonzero(is_endogenous), -1)

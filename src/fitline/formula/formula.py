@@ -77,6 +77,10 @@ class Formula:
         return not (self.absorbed or self.instruments)
 
     @property
+    def exogenous(self) -> tuple[Term, ...]:
+        return self.terms[: len(self.terms) - len(self.endogenous)]
+
+    @property
     def joint(self) -> Formula:
         """The formula that has the instruments as further terms."""
         if not self.instruments:
