@@ -146,3 +146,17 @@ def test_an_endogenous_term_takes_no_level_from_an_instrument(text, same):
     data = panel(21)
     one, other = fitline.fit(data, text), fitline.fit(data, same)
     np.testing.assert_allclose(one.predict(data), other.predict(data), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("text", "doubted"),
+    [
+        ("y ~ d:g | d ~ z1", True),
+        ("y ~ x + I(d^2) | d ~ z1", True),
+        ("y ~ x | d ~ z1 + d:z2", True),
+        ("y ~ x + g | d + d:g ~ z1 + z1:g", False),
+    ],
+)
+def test_an_exogenous_term_made_from_an_endogenous_one_is_pointed_out(text, doubted):
+    notes = fitline.fit(panel(22), text).notes
+    assert any("takes to be exogenous" in note for note in notes) == doubted

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from fitline.base.errors import quote
+from fitline.base.errors import listing, quote
 from fitline.estimate.anova import leave_out
 from fitline.estimate.covariance import Covariance
 from fitline.estimate.fit import Fit
+from fitline.formula.formula import Formula
+from fitline.formula.terms import Term, label
 
 WEAK = 10  # Staiger and Stock's rule of thumb, for a first-stage F
 
@@ -30,6 +32,23 @@ def weak_instruments(fit: Fit) -> list[str]:
         for name, f in first_stage_f(fit).items()
         if f < WEAK
     ]
+
+
+def doubtful_exogeneity(formula: Formula) -> list[str]:
+    """A term that is made from an endogenous one can hardly serve as an instrument."""
+    said = []
+    for term in formula.endogenous:
+        others = formula.exogenous + formula.instruments
+        if made := [label(other) for other in others if _inputs(term) <= _inputs(other)]:
+            said.append(
+                f"{quote(label(term))} is endogenous, but is also used by {listing(made)}, which "
+                "the fit takes to be exogenous. Put each term that uses it between | and ~."
+            )
+    return said
+
+
+def _inputs(term: Term) -> set[str]:
+    return {name for variable in term for name in variable.inputs}
 
 
 def overidentification_p(fit: Fit) -> float:

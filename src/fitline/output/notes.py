@@ -8,7 +8,7 @@ from fitline.base.errors import count, listing, quote
 from fitline.design.ordering import FILE_ORDER
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
-from fitline.estimate.identification import weak_instruments
+from fitline.estimate.identification import doubtful_exogeneity, weak_instruments
 from fitline.sources.batch import fold_name
 
 TYPED_LEVELS = 10_000  # more than these are identifiers, which nobody has typed
@@ -30,6 +30,7 @@ def model_notes(fit: Fit) -> list[str]:
             f"Dropped {count(singletons, 'singleton')}: a row that is alone in its level of an "
             "absorbed effect says nothing of the coefficients."
         )
+    said += doubtful_exogeneity(fit.recipe.formula)
     if fit.diagnostics is None:  # or else they are among the findings
         said += weak_instruments(fit)
     if fit.covariance.name == "newey-west" and Role.TIME not in fit.recipe.roles:
