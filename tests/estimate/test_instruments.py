@@ -160,3 +160,8 @@ def test_an_endogenous_term_takes_no_level_from_an_instrument(text, same):
 def test_an_exogenous_term_made_from_an_endogenous_one_is_pointed_out(text, doubted):
     notes = fitline.fit(panel(22), text).notes
     assert any("takes to be exogenous" in note for note in notes) == doubted
+
+
+def test_the_brackets_of_lfe_are_explained():
+    with pytest.raises(FitlineError, match="Instruments need no brackets"):
+        fitline.fit(panel(23), "y ~ x | firm | (d ~ z1)")

@@ -59,6 +59,8 @@ def advice_on(text: str, place: int, is_formula: bool) -> str:
         return "Look for a missing term or an open bracket."
     if rest[0] == ":" and text[:place].endswith(":"):
         return "Leave out the package's name, as in ns(x, 4)."
+    if is_formula and rest[0] == "~" and re.search(r"\|\s*\([^()]*$", text[:place]):
+        return "Instruments need no brackets, as in y ~ x | firm | d + e ~ z1 + z2."
     if is_formula and text.count("(", 0, place) == text.count(")", 0, place):
         if rest[0] in "<>=!&":
             return "Put a comparison inside I(), as in I(age > 30)."

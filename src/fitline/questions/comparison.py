@@ -93,7 +93,7 @@ def _nested_test(small: Fit, large: Fit) -> NestedTest | str:
     if not (small.estimate.is_least_squares and estimate.is_least_squares):
         return "that needs least-squares fits"
     if small.estimate.is_instrumented or estimate.is_instrumented:
-        return "with instruments, test the further terms of the larger with test"
+        return "with instruments, use the test command on the terms that the larger adds"
     if not _is_within(small.recipe, large.recipe):
         return "neither has all the terms of the other"
     if not df:
