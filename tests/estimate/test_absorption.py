@@ -374,3 +374,17 @@ def test_effects_that_use_up_the_rows_leave_no_negative_degrees(direct, monkeypa
     data = panel(32, n=12).with_columns(a=row // 2, b=(row + 1) % 12 // 2, c=row % 6)
     fitline.fit(data, "y ~ x | a + b + c", se="hc1").save(tmp_path / "model.json")
     assert fitline.load(tmp_path / "model.json").to_dict()["df_residual"] == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [("y ~ x | firm", {}), ("y ~ x + factor(firm)", {}), ("y ~ x", {"cluster": "firm"})],
+)
+def test_long_identifiers_do_not_run_together_in_a_condition(text, options):
+    data = panel(33)
+    long = data.with_columns(pl.col("firm") + 2**60)
+    with pytest.raises(FitlineError, match="too long to be held exactly"):
+        fitline.fit(long, text, where="firm > 0", **options)
+    model = fitline.fit(long, text, where=f'firm != "{2**60}"', **options)
+    true = fitline.fit(data, text, where="firm > 0", **options)
+    assert_agrees(model, true.table["estimate"], true.table["standard_error"])

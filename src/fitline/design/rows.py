@@ -18,6 +18,8 @@ from fitline.sources.batch import Batch, Labels, Locator
 from fitline.summary.block import Dropped, is_moderate
 from fitline.summary.stack import DroppedByGroup
 
+EXACT_WHOLE = 2.0**53  # from which float64 skips whole numbers
+
 
 class Reasons(NamedTuple):
     """Why rows of a batch were left out. A blank row is not data, and needs no reason."""
@@ -101,7 +103,15 @@ class Rows:
 
     def labels(self, name: str) -> Labels:
         column = self.columns[name]
-        return column if isinstance(column, Labels) else Labels.of_numbers(column)
+        if isinstance(column, Labels):
+            return column
+        if column.dtype.kind == "f":
+            problem = (
+                "this label is too long to be held exactly as a number, so levels could run "
+                "together. Use the column only as a label: in --where, compare it with quoted text."
+            )
+            self.refuse(np.abs(column) >= EXACT_WHOLE, name, lambda _: problem)
+        return Labels.of_numbers(column)
 
     def dropped(self) -> Dropped:
         if self.reasons is None:
