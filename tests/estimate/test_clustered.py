@@ -48,3 +48,13 @@ def test_arrays_take_a_column_for_each_way():
 def test_other_numbers_of_ways_are_refused(ways):
     with pytest.raises(FitlineError, match="two different"):
         fitline.fit(panel(1), "y ~ x", cluster=ways)
+
+
+def test_groups_say_which_covariances_were_repaired():
+    data = panel(5, firms=4, years=3)
+    model = fitline.fit_groups(data, "y ~ x + d", by="g", cluster=["firm", "year"])
+    (note,) = (note for note in model.to_dict()["notes"] if "negative eigenvalues" in note)
+    for key in "abc":
+        covariance, _ = two_way(data.filter(data["g"] == key), "firm", "year")
+        assert (f"'{key}'" in note) == (np.linalg.eigvalsh(covariance)[0] < 0)
+    assert "clustered by firm and year" in " ".join(str(model).split())

@@ -102,3 +102,10 @@ def test_a_saved_model_is_diagnosed_in_order_and_updated_without_times(tmp_path)
 def test_refusals(options, words):
     with pytest.raises(FitlineError, match=words):
         fitline.fit(series(8), "y ~ x", **options)
+
+
+@pytest.mark.parametrize("time", [None, "day"])
+def test_groups_name_their_errors_and_say_what_order_was_assumed(time):
+    printed = str(fitline.fit_groups(series(11), "y ~ x", by="g", se="newey-west", time=time))
+    assert "Newey-West" in printed
+    assert ("order of time" in printed) == (time is None)

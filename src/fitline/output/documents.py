@@ -83,7 +83,8 @@ def of_groups(result: Result, folded: Folded) -> Document:
             for row in _coefficients(group):
                 yield [group["group"][by], *row, *(group[key] for key in overall)]
 
-    title = f"{first['formula']}, for {count(len(groups), 'group')}, by {first['method']}."
+    title = f"{first['formula']}, for {count(len(groups), 'group')}, by {first['method']}"
+    title += "." if first["se"] == "classical" else f", with {text.errors_name(first)}."
     table, notes = Table(rows, left=(0, 1)), Bullets("Notes", result["notes"])
     return Document([title, table, *_under_table(baselines, folded), notes], data)
 

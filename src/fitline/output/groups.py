@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, TypedDict, cast
 import numpy as np
 
 from fitline.base.errors import count, listing
+from fitline.design.ordering import FILE_ORDER
+from fitline.design.recipe import Role
 from fitline.estimate.groups import GroupedFit
 from fitline.output import text
 from fitline.output.results import FitResult, as_dicts, figures
@@ -92,6 +94,12 @@ def _notes(fit: GroupedFit, groups: dict[str, GroupResult]) -> list[str]:
         )
     if slow := [key for key, group in groups.items() if group.get("converged") is False]:
         notes.append(f"Descent has not converged in {count(len(slow), 'group')}: {listing(slow)}.")
+    for note in dict.fromkeys(note for each in fit.covariances.values() for note in each.notes):
+        keys = [key for key, each in fit.covariances.items() if note in each.notes]
+        notes.append(f"In {count(len(keys), 'group')} ({listing(keys)}): {note}")
+    serial = any(each.name == "newey-west" for each in fit.covariances.values())
+    if serial and Role.TIME not in fit.recipe.roles:
+        notes.append(FILE_ORDER)
     return notes
 
 

@@ -88,16 +88,24 @@ def baseline_sentence(baselines: Mapping[str, str]) -> str:
     return f"Baseline{'s' if len(named) > 1 else ''}: {', '.join(named)}."
 
 
-def errors_phrase(result: Result) -> str:
+def errors_name(result: Result) -> str:
     if result["se"] == "cluster":
-        clusters = count(result["n_clusters"], "cluster")
-        if isinstance(result["cluster"], str):
-            return f"standard errors clustered by {result['cluster']} ({clusters})"
-        ways = " and ".join(result["cluster"])
-        return f"standard errors clustered by {ways} ({clusters} in the smaller)"
+        ways = result["cluster"]
+        named = ways if isinstance(ways, str) else " and ".join(ways)
+        return f"standard errors clustered by {named}"
     if result["se"] == "newey-west":
-        return f"Newey-West standard errors ({count(result['lags'], 'lag')})"
+        return "Newey-West standard errors"
     return f"{'classical' if result['se'] == 'classical' else result['se'].upper()} standard errors"
+
+
+def errors_phrase(result: Result) -> str:
+    """Their name, with the number of any clusters or lags."""
+    if result["se"] == "cluster":
+        which = "" if isinstance(result["cluster"], str) else " in the smaller"
+        return f"{errors_name(result)} ({count(result['n_clusters'], 'cluster')}{which})"
+    if result["se"] == "newey-west":
+        return f"{errors_name(result)} ({count(result['lags'], 'lag')})"
+    return errors_name(result)
 
 
 def headline(result: Result) -> str:
