@@ -70,7 +70,9 @@ class NeweyWest(Sandwich):
         if self.lags is None:
             return int(4 * (n / 100) ** (2 / 9) + 1e-12)  # at 51,200 rows it is just 16
         if self.lags >= n:
-            raise FitlineError(f"--lags must be less than the number of rows, and a series has {n:,}.")
+            raise FitlineError(
+                f"--lags must be less than the number of rows, and a series has {n:,}."
+            )
         return self.lags
 
     def covariance(self, estimate: Estimate, sums: Stretch) -> Covariance:
