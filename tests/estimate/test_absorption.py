@@ -388,3 +388,9 @@ def test_long_identifiers_do_not_run_together_in_a_condition(text, options):
     model = fitline.fit(long, text, where=f'firm != "{2**60}"', **options)
     true = fitline.fit(data, text, where="firm > 0", **options)
     assert_agrees(model, true.table["estimate"], true.table["standard_error"])
+
+
+def test_the_effects_of_a_lone_category_do_not_deny_that_it_is_a_predictor():
+    printed = str(fitline.fit(panel(34), "y ~ g | firm").effects())
+    assert "g: b - a" in printed
+    assert "no predictors" not in printed

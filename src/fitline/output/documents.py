@@ -121,11 +121,14 @@ def of_effects(result: Result) -> Document:
         any_folded |= bool(folded)
     held = [f"{n} = {v if isinstance(v, str) else number(v)}" for n, v in result["held"].items()]
     said = [f"Held at {', '.join(held)}."] if held else []
-    if any(entry["column"] not in result["held"] for entry in result["means"]):
+    levelled = result["means"] + result["differences"]
+    if any(entry["column"] not in result["held"] for entry in levelled):
         said.append("Where a level is not named, the levels are averaged by their fitted shares.")
     if any_folded:
         said.append(FOLDED)
-    blocks += [" ".join(said) or "The model has no predictors.", Bullets("Notes", result["notes"])]
+    if said or not blocks:
+        blocks.append(" ".join(said) or "The model has no predictors.")
+    blocks.append(Bullets("Notes", result["notes"]))
 
     def data() -> Iterator[Sequence[object]]:
         yield ["kind", "column", "given", "level", "baseline", *INTERVAL]
