@@ -394,3 +394,15 @@ def test_the_effects_of_a_lone_category_do_not_deny_that_it_is_a_predictor():
     printed = str(fitline.fit(panel(34), "y ~ g | firm").effects())
     assert "g: b - a" in printed
     assert "no predictors" not in printed
+
+
+def test_a_panel_may_keep_its_keys_in_a_pandas_index():
+    data = panel(35).select("firm", "year", "x", "y")
+    indexed = data.to_pandas().set_index(["firm", "year"])
+    true = fitline.fit(data, "y ~ x | firm + year", cluster="firm")
+    model = fitline.fit(indexed, "y ~ x | firm + year", cluster="firm")
+    assert_agrees(model, true.table["estimate"], true.table["standard_error"])
+    np.testing.assert_allclose(model.predict(indexed), true.predict(data))
+    assert list(fitline.fit(indexed).coefficients) == ["(Intercept)", "x"]
+    both = data.to_pandas().set_index("firm", drop=False)
+    assert fitline.fit(both, "y ~ x | firm").absorbed == {"firm": 40}

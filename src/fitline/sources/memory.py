@@ -1,5 +1,6 @@
 """Tables in memory: pandas, Polars and Arrow tables, and mappings of columns."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,15 @@ import numpy as np
 import polars as pl
 
 from fitline.base.errors import FitlineError, quote
-from fitline.sources.batch import IN_PLACE, Batch, Locator, Meaning, Readers, memory_slices
+from fitline.sources.batch import (
+    IN_PLACE,
+    Batch,
+    Locator,
+    Meaning,
+    Readers,
+    fold_name,
+    memory_slices,
+)
 from fitline.sources.conversion import from_arrow, from_column, pandas_categoricals, pandas_index
 from fitline.sources.forks import readable
 from fitline.sources.options import ReadOptions
@@ -75,14 +84,15 @@ def open_frame(
 ) -> MemoryTable:
     """A pandas Series is one row, unless `hints` ask for a column of its name."""
     pick: Callable[[int], Any]
-    index, categorical = [], set()
+    index, categorical = list[str](), set[str]()
     if _is_pandas(data) and data.ndim == 1:
         data = data.to_frame() if data.name in hints else data.to_frame().T
     if isinstance(data, Mapping):
         names, values = list(data), _aligned_columns(data)
         height, pick = max(map(len, values), default=0), values.__getitem__
     elif _is_pandas(data):
-        names, height, pick = list(data.columns), len(data), lambda k: data.iloc[:, k]
+        index = _named_levels(data)  # they come first, so that the last column stays last
+        names, height, pick = [*index, *data.columns], len(data), partial(_column, data, index)
     elif hasattr(data, "column_names"):  # Arrow, whose unused columns need no converting
         names, height, pick = data.column_names, len(data), data.column
         metadata = (data.schema.metadata or {}).get(b"pandas")
@@ -100,6 +110,19 @@ def open_frame(
     table = MemoryTable(names, fetch, locator, options)
     table.index = index
     return table
+
+
+def _named_levels(frame: Any) -> list[str]:
+    """Of a pandas index, such as a panel's firm and year. A column of the same name wins."""
+    names = [name for name in frame.index.names if isinstance(name, str)]
+    uses = Counter(fold_name(str(name)) for name in [*names, *frame.columns])
+    return [name for name in names if uses[fold_name(name)] == 1]
+
+
+def _column(frame: Any, levels: list[str], position: int) -> Any:
+    if position < len(levels):
+        return frame.index.get_level_values(levels[position]).to_series()
+    return frame.iloc[:, position - len(levels)]
 
 
 def _aligned_columns(data: Mapping[Any, Any]) -> list[Any]:
