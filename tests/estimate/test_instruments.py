@@ -165,3 +165,10 @@ def test_an_exogenous_term_made_from_an_endogenous_one_is_pointed_out(text, doub
 def test_the_brackets_of_lfe_are_explained():
     with pytest.raises(FitlineError, match="Instruments need no brackets"):
         fitline.fit(panel(23), "y ~ x | firm | (d ~ z1)")
+
+
+def test_a_first_stage_that_cannot_be_tested_says_why():
+    data = panel(24).with_columns(half=pl.col("firm") % 2)
+    model = fitline.fit(data, "y ~ x | d ~ z1 + z2", cluster="half")
+    assert model.to_dict()["first_stage_f"] == {"d": None}
+    assert any("no first-stage F for 'd'" in note for note in model.notes)

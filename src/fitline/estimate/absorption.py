@@ -86,7 +86,7 @@ class Absorption:
     def rank(self) -> int:
         """Links between pairs miss some of what three effects repeat. A direct solve finds all."""
         if len(self.names) > 2 and self.dummies.is_small:
-            return self.dummies.rank - self.linkage.singletons.shape[1]
+            return self.dummies.rank - len(self.linkage.singletons[0])
         return self.linkage.rank(range(len(self.names)))
 
     def rank_of(self, effects: Sequence[int]) -> int:

@@ -1,5 +1,6 @@
 """What a fit's figures cannot say for themselves."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any
@@ -8,7 +9,7 @@ from fitline.base.errors import count, listing, quote
 from fitline.design.ordering import FILE_ORDER
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
-from fitline.estimate.identification import doubtful_exogeneity, weak_instruments
+from fitline.estimate.identification import doubtful_exogeneity, first_stage_f, weak_instruments
 from fitline.sources.batch import fold_name
 
 TYPED_LEVELS = 10_000  # more than these are identifiers, which nobody has typed
@@ -109,6 +110,11 @@ def estimate_notes(fit: Fit, group: Any, figures: dict[str, Any]) -> list[str]:
         said.append(
             f"Robust errors are undefined for {listing(compress(names, undefined))}: a single row "
             "or cluster decides each."
+        )
+    if unknown := [name for name, f in first_stage_f(fit).items() if math.isnan(f)]:
+        said.append(
+            f"There is no first-stage F for {listing(unknown)}: the rows or clusters are too few "
+            "for the instruments, or they predict it exactly."
         )
     robust = undefined is not None and estimate.rank > int(estimate.intercept)
     if robust and figures["f_statistic"] is None and figures["residual_sd"]:
