@@ -133,3 +133,42 @@ def test_refusals(text, words):
     with pytest.raises(FitlineError) as refusal:
         fitline.fit(data, text)
     assert words in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "same"),
+    [
+        ("y ~ 0 + x | g ~ factor(site)", "y ~ x | g ~ factor(site)"),
+        ("y ~ x | d:g ~ g:factor(year)", "y ~ x | d:g ~ g * factor(year)"),
+    ],
+)
+def test_an_endogenous_term_takes_no_level_from_an_instrument(text, same):
+    data = panel(21)
+    one, other = fitline.fit(data, text), fitline.fit(data, same)
+    np.testing.assert_allclose(one.predict(data), other.predict(data), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("text", "doubted"),
+    [
+        ("y ~ d:g | d ~ z1", True),
+        ("y ~ x + I(d^2) | d ~ z1", True),
+        ("y ~ x | d ~ z1 + d:z2", True),
+        ("y ~ x + g | d + d:g ~ z1 + z1:g", False),
+    ],
+)
+def test_an_exogenous_term_made_from_an_endogenous_one_is_pointed_out(text, doubted):
+    notes = fitline.fit(panel(22), text).notes
+    assert any("takes to be exogenous" in note for note in notes) == doubted
+
+
+def test_the_brackets_of_lfe_are_explained():
+    with pytest.raises(FitlineError, match="Instruments need no brackets"):
+        fitline.fit(panel(23), "y ~ x | firm | (d ~ z1)")
+
+
+def test_a_first_stage_that_cannot_be_tested_says_why():
+    data = panel(24).with_columns(half=pl.col("firm") % 2)
+    model = fitline.fit(data, "y ~ x | d ~ z1 + z2", cluster="half")
+    assert model.to_dict()["first_stage_f"] == {"d": None}
+    assert any("no first-stage F for 'd'" in note for note in model.notes)
