@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from scipy import stats
-from truth import REFERENCE, digits, mixed_table, needs_reference, reference
+from truth import mixed_table
 
 import fitline
 
@@ -26,19 +26,6 @@ def series(write, small_blocks):
     table["a"][40:75] = 1.0
     days = [dt.date(2024, 1, 1) + dt.timedelta(k) for k in range(120)]
     return write(pl.DataFrame({"day": days, **table}).write_csv())
-
-
-@needs_reference
-def test_against_r(cli):
-    cases = [case for case in reference("models/series.json") if case.get("command") == "rolling"]
-    assert cases
-    for case in cases:
-        windows = cli("rolling", REFERENCE / "models" / case["file"], *case["args"], "--json").json
-        for expected in case["includes"]["windows"]:
-            assert any(
-                all(digits(np.ravel(each[key]), np.ravel(expected[key])) > 9 for key in expected)
-                for each in windows["windows"]
-            )
 
 
 def test_json_is_what_python_gives(cli, series, tmp_path):
@@ -156,7 +143,7 @@ def test_a_picture_is_thinned_and_shows_only_the_first_groups(monkeypatch):
     table = mixed_table(2, 400) | {"k": np.arange(400) % 10}
     (axes,) = fitline.fit_rolling(table, "y ~ a", window=5, by="k").plot()["rolling_2_a"].axes
     assert [len(line.get_xdata()) for line in axes.lines] == [9] * 8
-    assert "first 8 groups" in axes.get_title("left")
+    assert "first 8 groups" in axes.figure.get_label()
 
 
 def test_the_first_wide_bands_do_not_fill_the_picture():

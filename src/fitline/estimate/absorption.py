@@ -85,9 +85,10 @@ class Absorption:
     @cached_property
     def rank(self) -> int:
         """Links between pairs miss some of what three effects repeat. A direct solve finds all."""
+        most = self.linkage.rank(range(len(self.names)))
         if len(self.names) > 2 and self.dummies.is_small:
-            return self.dummies.rank - len(self.linkage.singletons[0])
-        return self.linkage.rank(range(len(self.names)))
+            return min(most, self.dummies.rank - self.linkage.singletons.shape[1])
+        return most
 
     def rank_of(self, effects: Sequence[int]) -> int:
         if len(effects) == len(self.names):
