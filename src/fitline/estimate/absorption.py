@@ -9,9 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import permutations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from fitline.base.errors import FitlineError, listing, quote
 from fitline.design.rows import Rows
 from fitline.design.sample import Sample
 from fitline.estimate.linkage import Linkage
+from fitline.solvers.algebra.dummies import Dummies
 from fitline.summary.absorbed import AbsorbedSums
 from fitline.summary.block import Block
 from fitline.summary.double import Double, inner, power_above
@@ -29,9 +30,6 @@ from fitline.summary.kernels.by_code import subtract_by, sums_by
 from fitline.summary.moments import FLOAT64_ROUNDING, Moments
 from fitline.summary.pairs import as_sparse
 from fitline.summary.summary import Summary
-
-if TYPE_CHECKING:
-    from fitline.solvers.algebra.dummies import Dummies
 
 PLAIN = 1e-3  # the least eigenvalue of what is left, as a share, that float64 can bear
 FAR = 100  # standard deviations from zero, beyond which float64 cannot shift a sum
@@ -122,9 +120,11 @@ class Absorption:
 
     def within(self, x: Any, y: Floats, block: Block, rows: slice) -> tuple[Floats, Floats]:
         """What the effects leave of the first few columns, given one a row, and of the response."""
-        left, codes = np.empty((self.coefficients[0].shape[1], len(y))), block.effect_codes(rows)
-        size = x.shape[0]
-        left[:size], left[size:-1], left[-1] = x if isinstance(x, np.ndarray) else x.toarray(), 0, y
+        codes, size = block.effect_codes(rows), x.shape[0]
+        left = np.empty((self.coefficients[0].shape[1], len(y)))
+        left[:size] = x if isinstance(x, np.ndarray) else x.toarray()
+        left[size:-1] = 0.0  # the instruments, which a prediction lacks
+        left[-1] = y
         if self.corrections:
             precise = Double.of(left)
             for table, own in zip(self.coefficients + self.corrections, codes * 2, strict=True):
@@ -137,8 +137,6 @@ class Absorption:
 
 
 def _dummies(sums: AbsorbedSums) -> Dummies:
-    from fitline.solvers.algebra.dummies import Dummies  # and with it SciPy
-
     totals = [effect.sums.hi[:, 0] for effect in sums.effects]
     return Dummies(totals, lambda down, across: sums.pair(down, across).weights[0])
 
@@ -150,6 +148,7 @@ def _absorb(
     origin, products = gram.origin[1:], gram.products[1:, 1:]
     squares, about_zero = products.hi.diagonal(), gram.norms[1:] ** 2
 
+    @cache
     def shifted_exactly() -> list[Double]:
         return [each.sums.take(places, 1) - each.sums[:, :1] * origin for each in sums.effects]
 

@@ -71,7 +71,7 @@ def prepare(data: Any, formulas: list[str], window: Window, options: dict[str, A
     size = None if window == "all" else window
     require_whole("--window", size, 2, 2**31)
     spec = Spec.of(formulas=formulas, **options)
-    if any(right.kind == "parts" for _, right in spec.sides):
+    if not spec.is_ordinary:
         raise FitlineError("A rolling fit takes no absorbed effects or instruments. Try --by.")
     (binding,) = bind(data, spec.sides, spec.extras, spec.reading, spool=True)
     require_factors([binding.recipe], spec.baseline)

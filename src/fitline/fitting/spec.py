@@ -80,7 +80,7 @@ class Spec:
         self._require_able_solver()
         if self.by is not None:
             self._require_groupable()
-        if any(right.kind == "parts" for _, right in self.sides):
+        if not self.is_ordinary:
             self._require_absorbable()
 
     def _place_seed(self) -> None:
@@ -152,6 +152,11 @@ class Spec:
         from fitline.formula.parser import parse  # arrays need no parser
 
         return [parse(formula) for formula in self.formulas]
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether no formula has absorbed effects or instruments."""
+        return all(right.kind != "parts" for _, right in self.sides)
 
     @property
     def extras(self) -> Extras:
