@@ -109,3 +109,12 @@ def test_groups_name_their_errors_and_say_what_order_was_assumed(time):
     printed = str(fitline.fit_groups(series(11), "y ~ x", by="g", se="newey-west", time=time))
     assert "Newey-West" in printed
     assert ("order of time" in printed) == (time is None)
+
+
+def test_a_report_takes_the_order_of_its_rows_from_their_times(cli, tmp_path):
+    data, page = series(9), tmp_path / "page.html"
+    data.sort("z1").write_csv(tmp_path / "rows.csv")
+    assert cli("fit", tmp_path / "rows.csv", "-f", "y ~ x", "--time", "day", "--report", page).ok
+    residuals = line(data).residuals
+    statistic = np.square(np.diff(residuals)).sum() / (residuals @ residuals)
+    assert f"Durbin-Watson {statistic:.3g})" in page.read_text(encoding="utf-8")

@@ -40,7 +40,7 @@ def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> list[Run]:
     bindings = [data]
     if not isinstance(data, Binding):
         bindings = bind(data, spec.sides, spec.extras, spec.reading, spec.rereads, spec.client)
-    if spec.time is not None and not (spec.se == "newey-west" or spec.diagnostics):
+    if spec.time is not None and not (spec.se == "newey-west" or spec.second_pass.checks):
         raise FitlineError("--time has no effect without --se newey-west or --diagnostics.")
     recipes, source = [binding.recipe for binding in bindings], bindings[0].source
     require_factors(recipes, spec.baseline)
