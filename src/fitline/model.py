@@ -22,6 +22,7 @@ from fitline.output import documents, groups, results, sql, text
 from fitline.output.answers import Answer, Diagnosis, Effects, Key, WaldTest, frame
 from fitline.output.formats import Document
 from fitline.questions import prediction, scoring
+from fitline.questions.calibration import MARKS, Calibration
 from fitline.questions.comparison import NestedTest, obstacle
 from fitline.questions.diagnostics.diagnosis import diagnose
 from fitline.questions.diagnostics.examine import ResidualPass, ResidualSums, row_table
@@ -62,6 +63,7 @@ class BaseModel(Generic[F]):
         *,
         original_units: bool = False,
         unseen: Unseen = "error",
+        solve_for: str | None = None,
         **reading: Any,
     ) -> Floats: ...
 
@@ -74,6 +76,7 @@ class BaseModel(Generic[F]):
         *,
         original_units: bool = False,
         unseen: Unseen = "error",
+        solve_for: str | None = None,
         **reading: Any,
     ) -> pl.DataFrame: ...
 
@@ -85,6 +88,7 @@ class BaseModel(Generic[F]):
         *,
         original_units: bool = False,
         unseen: Unseen = "error",
+        solve_for: str | None = None,
         **reading: Any,
     ) -> Floats | pl.DataFrame:
         """An array with one prediction a row, NaN where a predictor is missing.
@@ -92,22 +96,30 @@ class BaseModel(Generic[F]):
         With an `interval` ("confidence" or "prediction"), a Polars table of `prediction`,
         `low`, `high` and `extrapolated`. `original_units` undoes a transformed response.
         `unseen="gap"` gives NaN for a level that was not fitted, in place of an error.
+        With `solve_for`, the data hold the response, and the result is of that predictor: NaN
+        unless just one value in its fitted range fits. The table's `solutions` says which.
 
         >>> import fitline
         >>> fitline.fit({"x": [1, 2, 3], "y": [3, 5, 7]}).predict({"x": [10]})
         array([21.])
+        >>> fitline.fit({"x": [1, 2, 3], "y": [3, 5, 7]}).predict({"y": [6, 21]}, solve_for="x")
+        array([2.5, nan])
         """
         fit, direct = self._fit, not (interval or level or original_units or reading)
+        direct = direct and solve_for is None
         if direct and isinstance(fit, Fit) and fit.recipe.is_plain and isinstance(data, np.ndarray):
             values = prediction.predict_matrix(fit.estimate, predictor_matrix(fit.recipe, data))
             if np.isfinite(values).all():  # or else the long way will tell gaps from faults
                 return values
         request = Request(interval, level, original_units, interval is not None, unseen)
-        parts = prediction.predict(
-            fit, prediction.open_inputs(fit, data, request, reading), request
-        )
+        if solve_for is None:
+            source = prediction.open_inputs(fit, data, request, reading)
+            parts = prediction.predict(fit, source, request)
+        else:
+            calibration = Calibration.of(fit, request, solve_for)
+            parts = calibration.solve(calibration.open(data, reading))
         columns = join_columns([part.result for part in parts])
-        del columns[UNSEEN]
+        columns = {name: columns[name] for name in columns if name not in (UNSEEN, *MARKS)}
         return frame(columns) if interval else columns["prediction"]
 
     def score(

@@ -96,6 +96,7 @@ PREDICTING = [
     LEVEL,
     ORIGINAL_UNITS,
     UNSEEN,
+    option("--solve-for", "COL", "Given the response, find this predictor."),
     repeated("--keep", "COL", "Copy this column to the output. Repeats."),
     option("-o --output", "FILE", "Write CSV, or by the extension TSV, JSON or Parquet.", Path),
 ]

@@ -4,6 +4,7 @@ import contextlib
 import json
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
@@ -18,6 +19,7 @@ from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit
 from fitline.passes.loop import Outcome
+from fitline.questions.calibration import BEYOND, ELSEWHERE, MARKS, UNBOUNDED, Calibration
 from fitline.questions.prediction import (
     INPUTS,
     UNSEEN,
@@ -43,40 +45,58 @@ def write_predictions(
     }
     request = Request(**asked, marked=True)
     path, keep = options.get("output"), list(dict.fromkeys(options.get("keep", ())))
-    recipe = fit.recipe.only(*INPUTS)
-    inputs = list(recipe.meanings)
+    unknown = options.get("solve_for")
+    calibration = None if unknown is None else Calibration.of(fit, request, unknown)
+    recipe = calibration.given(*INPUTS) if calibration else fit.recipe.only(*INPUTS)
+    inputs, made = list(recipe.meanings), (calibration or request).empty(0)
     if bool(data) == ("at" in options) and (data or inputs):
         raise FitlineError(f"Give either a file of data, or --at NAME=VALUE for {listing(inputs)}.")
     format = format_of(path, options["json"], "Predictions")
-    if clash := {*keep} & {"prediction", "low", "high", "extrapolated", "notes", UNSEEN}:
+    if clash := {*keep} & {"prediction", "low", "high", "extrapolated", "notes", *made}:
         raise FitlineError(f"--keep cannot copy {listing(clash)}: the output has such a column.")
-    known = list(fit.recipe.only(*INPUTS, Role.WEIGHT).meanings)
+    known = list(fit.recipe.only(*INPUTS, Role.WEIGHT).meanings | recipe.meanings)
     table = data or _point(options.get("at", ()), inputs, known)
-    source = open_inputs(fit, table, request, reading, keep)
-    hint = "" if request.original_units else " See --original-units."
-    notes = dict.fromkeys(note + hint for note in scale_notes(recipe, request))
-    frames = _frames(predict(fit, source, request, keep), notes)
+    if calibration is None:
+        parts = predict(fit, open_inputs(fit, table, request, reading, keep), request, keep)
+        hint = "" if request.original_units else " See --original-units."
+        notes = dict.fromkeys(note + hint for note in scale_notes(recipe, request))
+    else:
+        if not data and calibration.column in table:
+            raise FitlineError(
+                f"--solve-for finds {quote(calibration.column)}, so leave it out of --at."
+            )
+        parts, notes = calibration.solve(calibration.open(table, reading, keep), keep), {}
+    frames = _frames(parts, notes, calibration)
 
     with opened(path, kind_of(path)) as file:
         if format == "json":
-            names = [name for name in (*keep, *request.empty(0)) if name != UNSEEN]
+            names = [name for name in (*keep, *made) if name not in (UNSEEN, *MARKS)]
             _write_json(frames, names, notes, file)
             return
         write_table(frames, format, kind_of(path), file)
     print_notes(notes)
 
 
-def _frames(parts: Iterator[Outcome[Columns]], notes: dict[str, None]) -> Iterator[pl.DataFrame]:
+def _frames(
+    parts: Iterator[Outcome[Columns]], notes: dict[str, None], calibration: Calibration | None
+) -> Iterator[pl.DataFrame]:
     """Each batch as a table. `notes` is complete once the last has gone by."""
     outside = gaps = unseen = unbounded = 0
+    tally: Counter[str] = Counter()
     for part in parts:
         columns, empty = part.result, np.isnan(part.result["prediction"])
         notes.update(dict.fromkeys(part.remarks.notes))
         outside += int(columns["extrapolated"].sum())
-        gaps += int(empty.sum())
         unseen += int(columns.pop(UNSEEN).sum())
+        explained = np.zeros(len(empty), bool)  # rows on which the calibration has its own note
+        if calibration:
+            marks = {name: columns.pop(name) for name in MARKS}
+            marks |= {word: columns["solutions"] == word for word in ("none", "several")}
+            tally.update({name: int(mark.sum()) for name, mark in marks.items()})
+            explained = marks["none"] | marks["several"] | marks[UNBOUNDED]
+        gaps += int((empty & ~explained).sum())
         if "low" in columns:
-            unbounded += int((np.isnan(columns["low"]) & ~empty).sum())
+            unbounded += int((np.isnan(columns["low"]) & ~empty & ~explained).sum())
         yield pl.DataFrame({n: _series(c) for n, c in columns.items()}, nan_to_null=True)
     said = unseen_notes(unseen)
     if outside:
@@ -88,7 +108,28 @@ def _frames(parts: Iterator[Outcome[Columns]], notes: dict[str, None]) -> Iterat
             f"No interval for {count(unbounded, 'row')}, for want of a weight above zero or of "
             "degrees of freedom."
         )
+    if calibration:
+        said += _calibration_notes(calibration, tally)
     notes.update(dict.fromkeys(said))
+
+
+def _calibration_notes(calibration: Calibration, tally: Counter[str]) -> list[str]:
+    fit, name = calibration.fit, quote(calibration.column)
+    span = f"the fitted range of {name}"
+    if isinstance(fit, Fit):
+        low, high = fit.sample.range(calibration.column)
+        span += f" ({low:.10g} to {high:.10g})"
+    findings = {
+        "none": f"there is no solution within {span}",
+        "several": f"there is more than one solution within {span}",
+        UNBOUNDED: "an end of the interval is empty, because the data cannot bound it",
+        BEYOND: f"the interval reaches beyond {span}, where the band is extrapolated",
+        ELSEWHERE: f"the band also holds the response outside the interval, elsewhere in {span}",
+    }
+    said = [f"For {count(tally[k], 'row')}, {words}." for k, words in findings.items() if tally[k]]
+    if fit.recipe.meanings[calibration.column].kind == "date":
+        said.append(f"Values of {name} are in days since 1970-01-01.")
+    return said
 
 
 def _series(column: Any) -> Any:

@@ -114,13 +114,19 @@ def open_inputs(
     if needed and is_array(data) and not isinstance(data, tuple):
         raise lacks_weights(needed)
     source = reopen(recipe, data, reading, also=keep)
+    require_weight_columns(source, recipe, inputs)
+    return source
+
+
+def require_weight_columns(source: Source, recipe: Recipe, inputs: Mapping[str, Meaning]) -> None:
+    """Say why they are needed, if a table has the inputs but not the recipe's other columns."""
+    needed = [name for name in recipe.meanings if name not in inputs]
     if needed and (table := getattr(source, "first", None)):
         table.positions(list(inputs))
         try:
             table.positions(needed)
         except FitlineError:
             raise lacks_weights(needed) from None
-    return source
 
 
 def lacks_weights(columns: Sequence[str]) -> FitlineError:
@@ -149,7 +155,7 @@ def predict(
         for name in columns.keys() - {"extrapolated", UNSEEN}:
             columns[name] = units(columns[name])
         if rows.kept is not None:
-            columns = _fill(request.empty(batch.height), rows.kept, columns)
+            columns = fill(request.empty(batch.height), rows.kept, columns)
         return {name: batch.columns[name] for name in keep} | columns
 
     return loop.each(task, source, dict.fromkeys(keep, Meaning("text")) | weighted.meanings)
@@ -171,7 +177,7 @@ def predict_rows(fit: Fit | GroupedFit, request: Request, block: Block, rows: Ro
     chosen = np.flatnonzero(apart)
     for place, share in split(places[chosen]):
         own = chosen[share]
-        _fill(columns, own, _predict(fit.member(place), request, block.take(own), rows.take(own)))
+        fill(columns, own, _predict(fit.member(place), request, block.take(own), rows.take(own)))
     return columns
 
 
@@ -213,7 +219,7 @@ def _predict(
     return columns | {UNSEEN: unseen}
 
 
-def _fill(columns: Columns, rows: Integers, values: Columns) -> Columns:
+def fill(columns: Columns, rows: Integers, values: Columns) -> Columns:
     for name, column in values.items():
         columns[name][rows] = column
     return columns
