@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from fitline.model import Comparison, GroupedModel, Model
     from fitline.solvers.exact import Exact
     from fitline.solvers.gradient_descent import GradientDescent
+    from fitline.solvers.huber import Huber
     from fitline.solvers.nonnegative import NonNegative
     from fitline.solvers.penalised import ElasticNet, Lasso, Ridge
+    from fitline.solvers.quantile import Quantile
     from fitline.solvers.sgd import SGD
 
 __version__ = "0.2.0"
@@ -28,9 +30,11 @@ __all__ = [
     "FitlineError",
     "GradientDescent",
     "GroupedModel",
+    "Huber",
     "Lasso",
     "Model",
     "NonNegative",
+    "Quantile",
     "Ridge",
     "compare",
     "fit",
@@ -50,7 +54,9 @@ _HOMES = {
     **dict.fromkeys(["ElasticNet", "Lasso", "Ridge"], "solvers.penalised"),
     "Exact": "solvers.exact",
     "GradientDescent": "solvers.gradient_descent",
+    "Huber": "solvers.huber",
     "NonNegative": "solvers.nonnegative",
+    "Quantile": "solvers.quantile",
     "SGD": "solvers.sgd",
 }
 

@@ -31,6 +31,7 @@ def fit(
     formula: str | None = None,
     *,
     weights: str | None = None,
+    sigma: str | None = None,
     where: str | None = None,
     baseline: Mapping[str, Any] | None = None,
     solver: Solver | None = None,
@@ -59,6 +60,7 @@ def fit(
     spec = Spec.of(
         formulas=_listed(formula),
         weights=weights,
+        sigma=sigma,
         where=where,
         baseline=baseline,
         solver=solver,
@@ -110,6 +112,7 @@ def fit_arrays(
     y: Any,
     *,
     weights: Any = None,
+    sigma: Any = None,
     names: Sequence[str] | None = None,
     intercept: bool = True,
     solver: Solver | None = None,
@@ -125,16 +128,17 @@ def fit_arrays(
 ) -> Model:
     """Fit y on the columns of X, which is not copied. Rows that hold NaN are dropped.
 
-    The options are those of `fit`, but `weights` and `cluster` are vectors. For two-way
-    clusters, `cluster` has two columns.
+    The options are those of `fit`, but `weights`, `sigma` and `cluster` are vectors. For
+    two-way clusters, `cluster` has two columns.
 
     >>> fit_arrays([[0, 0], [1, 0], [0, 1]], [1, 3, 4]).coefficients
     {'(Intercept)': 1.0, 'x1': 2.0, 'x2': 3.0}
     """
     require_options(others, list(fit_arrays.__kwdefaults__ or ()))
-    binding = bind_arrays(X, {"y": y}, names, intercept, weights, cluster)
+    binding = bind_arrays(X, {"y": y}, names, intercept, weights, cluster, sigma)
     spec = Spec.of(
-        weights=binding.recipe.weights,
+        weights=None if weights is None else binding.recipe.weights,
+        sigma=binding.recipe.sigma,
         solver=solver,
         se=se,
         cluster=binding.recipe.roles.get(Role.CLUSTER),

@@ -157,7 +157,7 @@ def test_the_first_wide_bands_do_not_fill_the_picture():
 @pytest.mark.parametrize("window", ["20", "all"])
 def test_memory_does_not_grow_with_the_rows(cli, write, small_blocks, monkeypatch, window):
     small_blocks(2**15)
-    monkeypatch.setattr("fitline.passes.threads.MOST_THREADS", 1)
+    monkeypatch.setattr("fitline.base.threads.MOST_THREADS", 1)
     peaks = []
     for rows in (100, 10_000, 40_000):  # the first is to load the modules
         x, y = np.random.default_rng(rows).random((2, rows))

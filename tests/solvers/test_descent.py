@@ -98,8 +98,8 @@ def test_one_batch_of_all_rows_is_batch_descent():
 @pytest.mark.parametrize("order", ["x", "y"])
 @pytest.mark.parametrize("on_disk", [False, True])
 def test_stochastic_descent_on_sorted_heavy_tailed_rows(monkeypatch, order, batch_size, on_disk):
-    monkeypatch.setattr("fitline.solvers.descent.spool.BUFFER_BYTES", 2**17)
-    monkeypatch.setattr("fitline.solvers.descent.spool.MEMORY_BYTES", 0 if on_disk else 2**30)
+    monkeypatch.setattr("fitline.solvers.spool.BUFFER_BYTES", 2**17)
+    monkeypatch.setattr("fitline.solvers.spool.MEMORY_BYTES", 0 if on_disk else 2**30)
     random = np.random.default_rng(4)
     X = random.standard_t(2, (100_003, 2)) * [1, 1e4] + [1e3, 0]
     y = X @ [3, 1e-4] + random.standard_t(3, len(X))

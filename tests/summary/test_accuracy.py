@@ -156,7 +156,7 @@ def test_numbers_whose_squares_underflow_are_refused():
 def test_the_timing_of_threads_changes_no_bit(monkeypatch):
     X, y = sample(8, n=600_000)
     first = fitline.fit_arrays(X, y).to_dict()
-    monkeypatch.setattr("fitline.passes.threads.MOST_THREADS", 1)
+    monkeypatch.setattr("fitline.base.threads.MOST_THREADS", 1)
     assert fitline.fit_arrays(X, y).to_dict() == first
 
 

@@ -1,8 +1,10 @@
 """Names for the kinds of NumPy array that pass between modules, and tables of them."""
 
+import functools
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,17 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]  # a column as it came may be float32
 Integers: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+R = TypeVar("R")
+
+
+def add_up(items: Iterable[R], add: Callable[[R, R], R] = operator.add) -> R:
+    """Add neighbours of equal rank, as a binary counter carries."""
+    stack: list[R] = []
+    for count, item in enumerate(items, 1):
+        stack.append(item)
+        for _ in range((count & -count).bit_length() - 1):
+            stack[-2:] = [add(*stack[-2:])]
+    return functools.reduce(lambda later, earlier: add(earlier, later), reversed(stack))
 
 
 def join_columns(parts: Sequence[Mapping[str, Floats]]) -> dict[str, Floats]:

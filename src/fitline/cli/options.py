@@ -72,6 +72,7 @@ MODELLING = [
     option("--where", "CONDITION", "Use only these rows, as in 'age < 50'."),
     repeated("--baseline", "COL=LEVEL", "The level that the others are compared with. Repeats."),
     option("--weights", "COL", "Precision weights: a column, or arithmetic such as 1/sd^2."),
+    option("--sigma", "COL", "Each row's known standard deviation."),
     option("--by", "COL", "One fit for each group."),
     option("--se", "KIND", "classical, hc0, hc1, hc2, hc3 or newey-west."),
     repeated("--cluster", "COL", "Cluster the standard errors. Twice for two ways."),
@@ -101,7 +102,10 @@ PREDICTING = [
     option("-o --output", "FILE", "Write CSV, or by the extension TSV, JSON or Parquet.", Path),
 ]
 
-_NOT_FOR_WINDOWS = "--se --cluster --lags --level --cv --seed --method --save --report --scheduler"
+_NOT_FOR_WINDOWS = (
+    "--se --cluster --lags --sigma --level --cv --seed --method --loss --quantile --save --report "
+    "--scheduler"
+)
 ROLLING = [
     repeated("-f --formula formulas", "TEXT", "As in 'stock ~ market'."),
     option("--window", "N|all", "The rows in each window, or all so far.", required=True),

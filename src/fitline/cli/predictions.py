@@ -58,8 +58,7 @@ def write_predictions(
     table = data or _point(options.get("at", ()), inputs, known)
     if calibration is None:
         parts = predict(fit, open_inputs(fit, table, request, reading, keep), request, keep)
-        hint = "" if request.original_units else " See --original-units."
-        notes = dict.fromkeys(note + hint for note in scale_notes(recipe, request))
+        notes = dict.fromkeys(scale_notes(fit, request, hint=" See --original-units."))
     else:
         if not data and calibration.column in table:
             raise FitlineError(

@@ -33,7 +33,8 @@ def _settings(*kinds: type[Solver]) -> Settings:
 
 
 def _flag(field: dataclasses.Field[Any]) -> str:
-    return ("--no-" if field.default is True else "--") + field.name.replace("_", "-")
+    name = field.metadata.get("flag") or field.name.replace("_", "-")
+    return f"--no-{name}" if field.default is True else f"--{name}"
 
 
 def solver_options() -> list[click.Option]:
@@ -66,14 +67,12 @@ def choose_solver(options: dict[str, Any]) -> Solver:
     """Refuses any option that the solver would ignore."""
     settings = _settings(*SOLVERS)
     given = {name: options[name] for name in settings if name in options}
-    kind = _named_solver(options) or next(
-        (k for k in _choices()["method"].values() if given.keys() <= _settings(k).keys()), None
-    )
-    if kind is None:  # the nearest, to say what does not suit it
-        kind = max(_choices()["method"].values(), key=lambda k: len(given.keys() & _settings(k)))
+    implied = [kind for kind in SOLVERS if kind.chosen_by != "penalty"]
+    # The first that has the most of the options; if it lacks some, they are named below.
+    kind = _named_solver(options) or max(implied, key=lambda k: len(given.keys() & _settings(k)))
     if unused := given.keys() - _settings(kind):
         owner, field = settings[min(unused)]
-        needs = "" if owner.chosen_by in (*options, "method") else f" It needs --{owner.chosen_by}."
+        needs = "" if owner in implied or "penalty" in options else " It needs --penalty."
         raise FitlineError(f"{_flag(field)} has no effect on {kind.title}.{needs}")
     return kind(**given)
 

@@ -33,6 +33,7 @@ def bind_arrays(
     intercept: bool = True,
     weights: Any = None,
     cluster: Any = None,
+    sigma: Any = None,
 ) -> Binding:
     columns, names = columns_of(x), names_of(x) if names is None else names
     predictors = default_names(len(columns)) if names is None else [str(name) for name in names]
@@ -49,6 +50,7 @@ def bind_arrays(
         ways = [getattr(cluster, "iloc", cluster)[:, k] for k in range(cluster.shape[1])]
     for role, name, given in (
         (Role.WEIGHT, "weights", [] if weights is None else [weights]),
+        (Role.WEIGHT, "sigma", [] if sigma is None else [sigma]),
         (Role.CLUSTER, "cluster", ways),
     ):
         numbered = [name] if len(given) == 1 else [f"{name}{k + 1}" for k in range(len(given))]
@@ -56,6 +58,8 @@ def bind_arrays(
             vectors |= zip(map(unused, numbered), given, strict=True)
             extras.append((role, tuple(map(unused, numbered))))
     recipe = _plain_recipe(tuple(predictors), outcomes, bool(intercept), tuple(extras))
+    if sigma is not None:
+        recipe = replace(recipe, errors_are_known=True)
     return Binding(recipe, _source(recipe, x, columns, vectors))
 
 

@@ -42,6 +42,7 @@ class Extras(NamedTuple):
     weights: str | None  # a column, or arithmetic
     where: Node | None
     time: str | None = None  # a column of numbers or dates
+    sigma: str | None = None  # a column of known errors, in place of weights
 
 
 def bind(
@@ -58,12 +59,14 @@ def bind(
     nodes = [side for sides in formulas for side in sides]
     keys = [name for names in extras.keys.values() for name in names]
     hints = [name for node in nodes for name in node.names() if name != "pi"] + keys
-    hints += filter(None, [extras.weights, extras.time])
+    hints += filter(None, [extras.weights, extras.sigma, extras.time])
     source = TableSource(data, options, hints, spool, client)
     table, roles = source.first, dict(extras.keys)
     computed = {} if extras.where is None else {Role.FILTER: extras.where}
     if extras.weights is not None:
         computed = {Role.WEIGHT: _weighting(extras.weights, table)} | computed
+    if extras.sigma is not None:
+        computed = {Role.WEIGHT: tree.name(extras.sigma)} | computed
     if extras.time is not None:
         computed[Role.TIME] = tree.name(extras.time)
     spelling = _spelling([*nodes, *computed.values()], table)
@@ -94,8 +97,11 @@ def bind(
     if Role.WEIGHT in computed and computed[Role.WEIGHT].kind == "name":
         del computed[Role.WEIGHT]
     recipes = (Recipe.of(formula, roles, meanings, options.missing) for formula in expanded)
-    said = tuple(dict.fromkeys(notes))
-    return [Binding(replace(recipe, expressions=computed), source, said) for recipe in recipes]
+    said, known = tuple(dict.fromkeys(notes)), extras.sigma is not None
+    return [
+        Binding(replace(recipe, expressions=computed, errors_are_known=known), source, said)
+        for recipe in recipes
+    ]
 
 
 def parse_extra(text: str, option: str) -> Node:

@@ -77,6 +77,7 @@ class Recipe:
     learned: Mapping[str, State] = field(default_factory=dict)  # by the text of the call
     expressions: Mapping[Role, Node] = field(default_factory=dict)  # a filter; computed weights
     baselines: Mapping[str, str] = field(default_factory=dict)  # as chosen, by the factor's title
+    errors_are_known: bool = False  # the weights are 1/σ², and their one column is σ
 
     @staticmethod
     def of(
@@ -97,8 +98,14 @@ class Recipe:
     @cached_property
     def weights(self) -> str | None:
         """Their column, or their arithmetic."""
+        if self.sigma is not None:
+            return f"1 / {tree.name(self.sigma)}^2"
         computed = self.expressions.get(Role.WEIGHT)
         return self.column(Role.WEIGHT) if computed is None else str(computed)
+
+    @property
+    def sigma(self) -> str | None:
+        return self.column(Role.WEIGHT) if self.errors_are_known else None
 
     @property
     def where(self) -> Node | None:
@@ -217,6 +224,8 @@ class Recipe:
     def weights_of(self, batch: Batch) -> Weights | None:
         if self.weights is None:
             return None
+        if self.sigma is not None:
+            return Weights.of_sigmas(self.sigma, batch.columns[self.sigma])
         if (computed := self.expressions.get(Role.WEIGHT)) is None:
             return Weights(self.weights, batch.columns[self.weights])
         return Weights(self.weights, Evaluator(Rows.of(batch), {}).value(computed).hi)

@@ -33,6 +33,14 @@ class Reasons(NamedTuple):
 class Weights(NamedTuple):
     name: str
     values: Floats
+    sigmas: Floats | None = None  # if the weights come from known errors
+
+    @staticmethod
+    def of_sigmas(name: str, sigmas: Floats) -> Weights:
+        """One that is out of range gets a negative weight, and so is refused if its row is used."""
+        sigmas = sigmas.astype(float, copy=False)
+        wrong = (sigmas < limits.LEAST_SIGMA) | (sigmas > 1 / limits.LEAST_SIGMA)
+        return Weights(name, np.where(wrong, -1.0, np.where(wrong, 1.0, sigmas) ** -2), sigmas)
 
 
 class Filter(NamedTuple):
@@ -88,12 +96,18 @@ class Rows:
         return rows
 
     def require_weights(self, weights: Weights, among: Mask) -> None:
-        name, values = weights
-        self.refuse(
-            among & ~((values >= 0) & (values <= np.float64(limits.LARGEST_WEIGHT))),
-            name,
-            lambda k: f"a weight must be from 0 to {limits.LARGEST_WEIGHT:g}, not {values[k]:g}.",
-        )
+        name, values, sigmas = weights
+
+        def problem(row: int) -> str:
+            if sigmas is None:
+                return f"a weight must be from 0 to {limits.LARGEST_WEIGHT:g}, not {values[row]:g}."
+            return (
+                f"a standard deviation must be from {limits.LEAST_SIGMA:g} to "
+                f"{1 / limits.LEAST_SIGMA:g}, not {sigmas[row]:g}."
+            )
+
+        sound = (values >= 0) & (values <= np.float64(limits.LARGEST_WEIGHT))
+        self.refuse(among & ~sound, name, problem)
 
     def take(self, chosen: Integers) -> Rows:
         columns = {name: column[chosen] for name, column in self.columns.items()}

@@ -21,7 +21,7 @@ class TermTest(TypedDict):
 
 def term_tests(estimate: Estimate, covariance: Covariance, design: Design) -> list[TermTest]:
     """An F test of each term after all that do not contain it: type II, as in car's `Anova`."""
-    if not estimate.is_least_squares:
+    if not estimate.has_errors:
         return []
     terms, term_of = design.recipe.formula.terms, np.array(design.term_of)
     labels = [{variable.label for variable in term} for term in terms]

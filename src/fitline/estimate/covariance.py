@@ -42,12 +42,16 @@ class Covariance:
 
     meat: Floats  # for classical errors just the variance, as a multiple of the identity
     df: Any  # of tests and intervals
-    sandwich: Sandwich | None = None  # None for classical errors
+    sandwich: Sandwich | None = None  # of errors that took a pass over the residuals
     undefined: Mask | None = None  # coefficients that one row or one cluster decides
     notes: tuple[str, ...] = ()
+    kind: str = "classical"  # of any others
 
     @staticmethod
     def classical(estimate: Estimate) -> Covariance:
+        if estimate.errors_are_known:
+            unbounded = np.full_like(estimate.variance, np.inf)
+            return Covariance(estimate.error_variance, unbounded, kind="known")
         return Covariance(estimate.variance, estimate.df_residual)
 
     @staticmethod
@@ -60,7 +64,12 @@ class Covariance:
 
     @property
     def name(self) -> str:
-        return "classical" if self.sandwich is None else self.sandwich.name
+        return self.kind if self.sandwich is None else self.sandwich.name
+
+    @property
+    def is_classical(self) -> bool:
+        """Whether the meat is just a variance."""
+        return np.ndim(self.meat) < 2
 
     @property
     def details(self) -> dict[str, object]:
@@ -70,14 +79,14 @@ class Covariance:
     def deviation(self, loadings: Floats) -> Floats:
         """The standard error of each row of `loadings` times the estimate's effects."""
         lengths = np.sqrt(np.einsum("...ij,...ij->...i", loadings, loadings))
-        if self.sandwich is None:
+        if self.is_classical:
             return np.asarray(np.sqrt(self.meat)[..., None] * lengths)
         unit = loadings / np.where(lengths > 0, lengths, 1.0)[:, None]  # lest the product overflow
         return np.asarray(np.sqrt(((unit @ self.meat) * unit).sum(-1).clip(0.0)) * lengths)
 
     def errors(self, estimate: Estimate, loadings: Floats) -> Floats:
         """As `deviation`, but NaN where there is no standard error."""
-        if not estimate.is_least_squares or self.df <= 0:
+        if not estimate.has_errors or self.df <= 0:
             return np.full(len(loadings), np.nan)
         if self.sandwich is None:
             return self.deviation(loadings)
@@ -89,15 +98,14 @@ class Covariance:
 
     def matrix(self, estimate: Estimate) -> Floats:
         root = estimate.root
-        return np.asarray(
-            (root * self.meat if self.sandwich is None else root @ self.meat) @ root.T
-        )
+        return np.asarray((root * self.meat if self.is_classical else root @ self.meat) @ root.T)
 
     def wald(self, estimate: Estimate, directions: Floats, effects: Floats) -> float:
         """The statistic for `effects` along some orthonormal columns, were there none."""
-        if self.sandwich is None:
+        if self.is_classical:
             return float(effects @ effects / self.meat) if self.meat > 0 else np.nan
         values, vectors = np.linalg.eigh(directions.T @ self.meat @ directions)
-        if not values[0] > 1e-12 * estimate.variance:  # as with fewer clusters than coefficients
+        rounding = 0.0 if self.sandwich is None else 1e-12 * estimate.variance
+        if not values[0] > rounding:  # as with fewer clusters than coefficients
             return np.nan
         return float((np.square(effects @ vectors) / values).sum())

@@ -49,16 +49,18 @@ class Estimate:
     coefficients: Floats  # zero where a term is left out
     left_out: Mask
     line: Line
-    is_least_squares: bool  # so that standard errors and tests apply
+    is_least_squares: bool
     optimum: Line  # the line, but without the last millionth that a converged descent has left
     rss: Floats  # about the optimum
     tss: Floats
     aliased: Mask
     root: Floats  # root @ root.T is the bread, the inverse of XᵀWX
     basis: Floats  # √w (X − origin) @ basis is orthonormal
-    effects: Floats  # the response's components along that basis
+    effects: Floats  # the fit's components along that basis
     absorption: Absorption | None = None  # if so, X and y stand for what the effects leave of them
     is_instrumented: bool = False  # if so, X stands for its projection in the last three arrays
+    has_own_errors: bool = False  # from its solver, if it is not least squares
+    errors_are_known: bool = False  # the weights are 1/σ², and not just in proportion to that
 
     @staticmethod
     def of(
@@ -73,8 +75,11 @@ class Estimate:
         line = optimum = Line.of(exact.height[..., 0], best, moments.intercept)
         if not np.array_equal(coefficients, best):
             line = Line.of(moments.height_at_origin(coefficients), coefficients, moments.intercept)
+        effects = exact.effects[..., 0, :]
         if not solution.is_least_squares:
             optimum, rss = line, moments.squared_error(coefficients[None])[0]
+        if solution.loss is not None:
+            effects = moments.fitted_products(coefficients) @ exact.basis
         return Estimate(
             moments,
             n,
@@ -89,13 +94,19 @@ class Estimate:
             aliased=exact.aliased,
             root=exact.root,
             basis=exact.basis,
-            effects=exact.effects[..., 0, :],
+            effects=effects,
             absorption=absorption,
+            has_own_errors=solution.loss is not None,
         )
 
     @property
     def intercept(self) -> bool:
         return self.moments.intercept
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether standard errors and tests apply."""
+        return self.is_least_squares or self.has_own_errors
 
     @cached_property
     def rank(self) -> Any:
@@ -122,6 +133,11 @@ class Estimate:
     def variance(self) -> Floats:
         """Of an error of weight 1; NaN with no degrees of freedom."""
         return np.asarray(self.rss / positive(self.df_residual))
+
+    @property
+    def error_variance(self) -> Floats:
+        """The same, as inference takes it: it is 1 if the errors are known."""
+        return np.ones_like(self.variance) if self.errors_are_known else self.variance
 
     @property
     def reported(self) -> Floats:

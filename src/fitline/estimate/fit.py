@@ -57,6 +57,10 @@ class Fit:
     ) -> Fit:
         estimate = estimate_of(sample, problem, solution)
         covariance = Covariance.classical(estimate)
+        if solution.loss is not None and solver.own_errors is not None:
+            meat = solution.loss.meat  # which is zero if the fit leaves nothing to judge by
+            df = estimate.df_residual if meat.any() else 0
+            covariance = Covariance(meat, df, kind=solver.own_errors)
         return Fit(sample, problem, solver, solution, estimate, covariance, float(level))
 
     @property

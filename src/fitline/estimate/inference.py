@@ -50,14 +50,21 @@ def two_sided_p(t: Any, df: Any) -> Any:
 def f_test_p(f: Any, df_effect: Any, df_error: Any) -> Any:
     from scipy.special import fdtrc
 
+    if np.isinf(df_error).any():  # the errors are known
+        return chi_squared_p(f * df_effect, df_effect)
     return fdtrc(df_effect, df_error, f)
 
 
+def chi_squared_p(statistic: Any, df: Any) -> Any:
+    from scipy.special import chdtrc
+
+    return chdtrc(df, statistic)
+
+
 def coefficient_table(estimate: Estimate, covariance: Covariance, level: float) -> CoefficientTable:
-    """Only least squares gets errors and tests."""
     values, df = estimate.reported, positive(covariance.df)[..., None]
     errors = np.full_like(values, np.nan)
-    if estimate.is_least_squares:
+    if estimate.has_errors:
         errors = np.where(np.isnan(values + df), np.nan, covariance.deviation(estimate.root))
     if covariance.undefined is not None:
         errors[covariance.undefined] = np.nan
@@ -76,8 +83,12 @@ def goodness(estimate: Estimate, covariance: Covariance) -> Goodness:
     n, rss, rank, first = estimate.n, estimate.rss, estimate.rank, int(estimate.intercept)
     mse = rss / estimate.moments.gram.weight
     if not estimate.is_least_squares:
-        undefined = Goodness._make(np.array(np.nan) for _ in Goodness._fields)
-        return undefined._replace(r_squared=1 - rss / positive(estimate.tss), mse=mse)
+        undefined = Goodness._make(np.array(np.nan) for _ in Goodness._fields)._replace(mse=mse)
+        if not estimate.has_errors:
+            return undefined._replace(r_squared=1 - rss / positive(estimate.tss))
+        f = np.array(_wald_f(estimate, covariance))
+        p = f_test_p(f, rank - first, positive(covariance.df))
+        return undefined._replace(df_residual=estimate.df_residual, f_statistic=f, f_p=p)
     explained = np.square(estimate.effects[..., first:]).sum(-1)
     total = positive(np.where(estimate.tss > 0, explained + rss, 0.0))
     r_squared, means = explained / total, first
@@ -85,15 +96,16 @@ def goodness(estimate: Estimate, covariance: Covariance) -> Goodness:
         total = positive(estimate.tss if estimate.absorption is None else estimate.absorption.tss)
         r_squared, means = 1 - rss / total, first or estimate.absorption is not None
     df, df_model = positive(estimate.df_residual), positive(rank - first)
-    f = explained / df_model / positive(estimate.variance)
-    if covariance.sandwich is not None and df_model > 0:
-        slopes = first + np.flatnonzero(~estimate.aliased[first:])
-        directions = np.eye(len(estimate.aliased))[:, slopes]
-        f = covariance.wald(estimate, directions, estimate.effects[slopes]) / df_model
+    f: Any = explained / df_model / positive(estimate.error_variance)
+    if not covariance.is_classical:
+        f = _wald_f(estimate, covariance)
     deviance = n * (np.log(2 * np.pi * positive(rss) / n) + 1) - estimate.log_weights
+    parameters = estimate.parameters + 1  # with the variance
+    if estimate.errors_are_known:
+        deviance = rss + n * np.log(2 * np.pi) - estimate.log_weights
+        parameters = estimate.parameters
     if estimate.is_instrumented:  # which maximises no likelihood
         deviance = deviance * np.nan
-    parameters = estimate.parameters + 1  # with the variance
     return Goodness(
         df_residual=estimate.df_residual,
         residual_sd=np.sqrt(estimate.variance),
@@ -105,3 +117,13 @@ def goodness(estimate: Estimate, covariance: Covariance) -> Goodness:
         bic=deviance + np.log(n) * parameters,
         mse=mse,
     )
+
+
+def _wald_f(estimate: Estimate, covariance: Covariance) -> float:
+    """For all the slopes."""
+    first = int(estimate.intercept)
+    slopes = first + np.flatnonzero(~estimate.aliased[first:])
+    if not len(slopes):
+        return np.nan
+    directions = np.eye(len(estimate.aliased))[:, slopes]
+    return covariance.wald(estimate, directions, estimate.effects[slopes]) / len(slopes)

@@ -50,7 +50,9 @@ class Instruments:
         products[moved[:, None], moved] = inner(along, along)
         gram = Gram(structural.gram.origin, products)
         projection = np.eye(size, len(names)) * ~is_endogenous[:, None]
-        projection[np.ix_(is_endogenous, places)] = inner(along[:-1], basis).hi / lengths[z]
+        projection[np.flatnonzero(is_endogenous)[:, None], places] = (
+            inner(along[:-1], basis).hi / lengths[z]
+        )
 
         n_excluded = np.count_nonzero(basis.hi.diagonal()[places >= size])
         projected = replace(structural, gram=gram, floor=_bits(structural))

@@ -44,6 +44,8 @@ def _splits(sample: Sample[Any], folds: Sequence[Summary]) -> Iterator[tuple[Mom
 def estimate_of(sample: Sample[Any], problem: Posed, solution: Solution) -> Estimate:
     rows = problem.absorption or sample.summary
     estimate = Estimate.of(problem, solution, rows.n, rows.log_weights, problem.absorption)
+    if sample.recipe.errors_are_known:
+        estimate = replace(estimate, errors_are_known=True)
     if problem.instruments is None:
         return estimate
     # The residuals are of the terms themselves, and not of their projections.

@@ -125,6 +125,7 @@ def _require_alike(first: Recipe, other: Recipe) -> None:
     if shape(first) != shape(other):
         raise _mismatch("the formula", first.formula.text, other.formula.text)
     for what, one, two in (
+        ("the column of known errors", first.sigma, other.sigma),
         ("the column of weights", first.weights, other.weights),
         ("the column of groups", first.column(Role.GROUP), other.column(Role.GROUP)),
         ("the condition", first.where, other.where),

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from fitline.base import limits
+from fitline.base import limits, threads
 from fitline.base.arrays import Floats, Integers
 from fitline.base.errors import FitlineError, count, listing, quote, require_whole
 from fitline.design.baselines import require_factors, with_baselines
@@ -24,7 +24,7 @@ from fitline.fitting.learning import learn
 from fitline.fitting.run import require_usable
 from fitline.fitting.spec import Spec
 from fitline.fitting.summarise import summarise
-from fitline.passes import loop, threads
+from fitline.passes import loop
 from fitline.sources.batch import Batch, Source
 from fitline.summary.stack import require_room_for_groups
 from fitline.summary.summary import Summary
@@ -33,11 +33,15 @@ from fitline.summary.windows import Growing
 Window = int | Literal["all"]
 REFUSED = {
     **dict.fromkeys(
-        ["se", "cluster", "lags"], "its errors are classical, as sums over a window give them"
+        ["se", "cluster", "lags", "sigma"],
+        "its errors are classical, as sums over a window give them",
     ),
     **dict.fromkeys(["cv", "diagnostics", "report", "save"], "there is no single model"),
     "pictures": "its result draws them",
-    **dict.fromkeys(["solver", "method", "seed"], "each window is fitted by exact least squares"),
+    **dict.fromkeys(
+        ["solver", "method", "loss", "quantile", "seed"],
+        "each window is fitted by exact least squares",
+    ),
     **dict.fromkeys(["client", "scheduler"], "the rows are visited in turn, on one machine"),
     "level": "it gives standard errors, and no intervals",
 }

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fitline.base import limits
-from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError, quote
 from fitline.design.baselines import require_factors, with_baselines
 from fitline.design.binding import Binding, bind
@@ -26,10 +24,12 @@ from fitline.fitting.second_pass import AnyFit, Run, diverged_run, examine
 from fitline.fitting.spec import Spec
 from fitline.fitting.summarise import summarise
 from fitline.passes import loop
-from fitline.solvers.contract import DivergenceError, RowReader, Solver
-from fitline.sources.batch import Batch, Source
+from fitline.solvers.contract import DivergenceError, RowChunk, RowReader, Solver
+from fitline.sources.batch import Batch, Locator, Source
 from fitline.summary.block import Dropped
 from fitline.summary.summary import Summary
+
+R = TypeVar("R")
 
 
 def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> list[Run]:
@@ -43,11 +43,13 @@ def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> list[Run]:
     if spec.time is not None and not (spec.se == "newey-west" or spec.second_pass.checks):
         raise FitlineError("--time has no effect without --se newey-west or --diagnostics.")
     recipes, source = [binding.recipe for binding in bindings], bindings[0].source
+    if spec.sigma is not None and any(recipe.formula.instruments for recipe in recipes):
+        raise FitlineError("--sigma does not go with instruments. Give --weights '1 / sd^2'.")
     require_factors(recipes, spec.baseline)
     if spec.rereads and not source.rereadable:
         raise FitlineError(
-            "Robust errors, diagnostics, stochastic descent and functions such as scale() read the "
-            "rows twice, which an iterator cannot do. Give a list of tables, or files."
+            "Robust errors, diagnostics, solvers that need the rows and functions such as scale() "
+            "read the rows twice, which an iterator cannot do. Give a list of tables, or files."
         )
     joint = bindings[0] if len(recipes) == 1 else replace(bindings[0], recipe=union(recipes))
     whole = summarise(learn(joint, spec.client), spec.folds, spec.seed or 0, spec.client)
@@ -79,7 +81,7 @@ def solve(
     def rows(one: Sample[Summary]) -> RowReader | None:
         if source is None or not solver.needs_rows:
             return None
-        return RowReader(one.summary.n, partial(_weighted_rows, one, source))
+        return _Rows(one, source)
 
     if Role.GROUP in sample.recipe.roles:
         grouped = GroupedFit(sample, solver, float(level))
@@ -111,20 +113,32 @@ def require_usable(sample: Sample[Any]) -> None:
         )
 
 
-def _weighted_rows(sample: Sample[Summary], source: Source, transform: Floats) -> Iterator[Floats]:
-    """√w [X − origin, y − origin] @ transform, a few thousand rows at a time."""
-    recipe, moments = sample.recipe, sample.moments(sample.summary)
-    complete = sample.summary.dropped == Dropped()
+@dataclass(frozen=True)
+class _Rows:
+    """The `RowReader` of a sample that came from a source."""
 
-    def task(batch: Batch) -> list[Floats]:
-        block, parts = recipe.read(batch, complete)[0], []
-        for rows, x in sample.design.chunks(block, moments.origin):
-            part = x.T @ transform[:-1]
-            part[:, -1] += block.response[rows] - moments.gram.origin[-1]
-            parts.append(
-                part if block.weights is None else part * np.sqrt(block.weights[rows, None])
-            )
-        return parts
+    sample: Sample[Summary]
+    source: Source
 
-    for outcome in loop.each(task, source, recipe.meanings):
-        yield from outcome.result
+    @property
+    def n(self) -> int:
+        return self.sample.summary.n
+
+    def each(self, task: Callable[[RowChunk], R]) -> Iterator[R]:
+        sample = self.sample
+        origin, complete = (
+            sample.moments(sample.summary).origin,
+            sample.summary.dropped == Dropped(),
+        )
+
+        def of_batch(batch: Batch) -> list[R]:
+            block, usable = sample.recipe.read(batch, complete)
+            places, results = batch.locator.take(usable.kept), []
+            for rows, x in sample.design.chunks(block, origin):
+                weights = None if block.weights is None else block.weights[rows]
+                own = Locator(places.source, places.unit, places.numbers[rows])
+                results.append(task(RowChunk(x, block.response[rows], weights, own)))
+            return results
+
+        for outcome in loop.each(of_batch, self.source, sample.recipe.meanings):
+            yield from outcome.result

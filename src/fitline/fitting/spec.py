@@ -30,6 +30,7 @@ class Spec:
 
     formulas: Sequence[str] = ()  # none for the default
     weights: str | None = None
+    sigma: str | None = None
     where: str | None = None
     baseline: Mapping[str, object] = field(default_factory=dict)
     by: str | None = None
@@ -63,6 +64,7 @@ class Spec:
             )
         for option, name in (
             ("--weights", self.weights),
+            ("--sigma", self.sigma),
             ("--by", self.by),
             ("--time", self.time),
             *(("--cluster", name) for name in self.clusters),
@@ -78,6 +80,8 @@ class Spec:
         require_whole("--seed", self.seed, 0, 2**63 - 1)
         self._place_seed()
         self._require_able_solver()
+        if self.sigma is not None:
+            self._require_known_errors()
         if self.by is not None:
             self._require_groupable()
         if not self.is_ordinary:
@@ -101,19 +105,32 @@ class Spec:
         errors = {
             "--cluster": bool(self.clusters),
             "--se": self.second_pass.sandwich is not None,
-            "--level": self.level != DEFAULT_LEVEL,
+            "--sigma": self.sigma is not None,
+            "--level": self.level != DEFAULT_LEVEL and not solver.own_errors,
         }
         if not solver.gives_errors and (option := _first(errors)):
-            raise FitlineError(
-                f"{option} has no effect on {solver.title}, which gives no standard errors."
+            gives = (
+                "has standard errors of its own"
+                if solver.own_errors
+                else "gives no standard errors"
             )
+            raise FitlineError(f"{option} has no effect on {solver.title}, which {gives}.")
         if solver.needs_rows and self.client is not None:
             raise FitlineError(
-                f"A fit by {solver.title} visits the rows in turn, so it cannot run on a cluster. "
-                "Leave out --scheduler."
+                f"A fit by {solver.title} keeps the rows on one machine, so it cannot run on a "
+                "cluster. Leave out --scheduler."
             )
         if solver.needs_rows and self.cv:
             raise FitlineError(f"--cv works from summaries, which {solver.title} cannot.")
+
+    def _require_known_errors(self) -> None:
+        if self.weights is not None:
+            raise FitlineError("--sigma sets the weights, so leave out --weights.")
+        if self.second_pass.sandwich is not None:
+            raise FitlineError(
+                "--sigma says that the errors are known, and robust errors would estimate them. "
+                "For those, give --weights '1 / sd^2' in its place."
+            )
 
     def _require_groupable(self) -> None:
         refused = {
@@ -163,7 +180,7 @@ class Spec:
         given = {Role.GROUP: [] if self.by is None else [self.by], Role.CLUSTER: self.clusters}
         keys = {role: names for role, names in given.items() if names}
         where = None if self.where is None else parse_extra(self.where, "--where")
-        return Extras(keys, self.weights, where, self.time)
+        return Extras(keys, self.weights, where, self.time, self.sigma)
 
     @property
     def folds(self) -> int:

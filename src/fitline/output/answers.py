@@ -89,7 +89,7 @@ class WaldTest(Settled[HypothesesResult]):
 
     f = Key[float]()
     df = Key[int]()
-    df_residual = Key[int]()
+    df_residual = Key[int | None]()
     p = Key[float]()
     estimates = Key[list[float]]()
     standard_errors = Key[list[float]]()

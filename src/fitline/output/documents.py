@@ -48,6 +48,7 @@ def of_fit(result: Result, folded: Folded) -> Document:
         Table(text.coefficient_rows(result, folded)),
         *_under_table(result["baselines"], folded),
         Table(text.measure_rows(result), left=(0, 2), headed=False),
+        *(Table(rows, title) for title, rows in text.downweighted_tables(result).items()),
         Bullets("Notes", result["notes"]),
     ]
     if "findings" in result:
@@ -106,9 +107,13 @@ def _interval(entry: Result) -> list[str]:
 
 def of_effects(result: Result) -> Document:
     response, blocks, any_folded = result["response"], list[Block](), False
+    means = f"Adjusted means of {response}"
+    if "centre" in result:
+        response = f"the {result['centre']} of {response}"
+        means = f"Adjusted values of {response}"
     titles = {
         "slopes": f"Slopes: the change in {response} for one more unit",
-        "means": f"Adjusted means of {response}",
+        "means": means,
         "differences": f"Differences in {response} from the baseline",
     }
     heading = ["estimate", "std error", *text.interval_heading(result["level"])]
@@ -175,11 +180,15 @@ def of_test(result: Result) -> Document:
     together = "All together: " if len(entries) > 1 else ""
     claim = "their all being true" if together else "the hypothesis"
     verdict = "speak against" if result["p"] < 1 - result["level"] else "do not rule out"
+    if result["df_residual"] is None:  # the errors are known
+        statistic = f"Chi-squared = {number(result['f'] * result['df'], 4)} on "
+        statistic += f"{count(result['df'], 'degree')} of freedom"
+    else:
+        statistic = f"F = {number(result['f'], 4)} on {result['df']:,} and "
+        statistic += f"{result['df_residual']:,} degrees of freedom"
     sentence = (
-        f"{together}F = {number(result['f'], 4)} on {result['df']:,} and "
-        f"{result['df_residual']:,} degrees of freedom, {text.p_phrase(result['p'])}, with "
-        f"{text.errors_phrase(result)}. At the {100 * (1 - result['level']):.3g}% level, the data "
-        f"{verdict} {claim}."
+        f"{together}{statistic}, {text.p_phrase(result['p'])}, with {text.errors_phrase(result)}. "
+        f"At the {100 * (1 - result['level']):.3g}% level, the data {verdict} {claim}."
     )
     heading = ["hypothesis", "estimate", "standard_error", "p", "conf_low", "conf_high", "f", "df"]
     joint = ["all together", None, None, result["p"], None, None, result["f"], result["df"]]
@@ -243,7 +252,7 @@ def of_comparison(result: Result, folded: Folded, ranked: bool) -> Document:
 
 def _measures(result: Result, ranked: bool) -> dict[str, list[Any]]:
     keys = {"Rows": "n", "R-squared": "r_squared", "Within R-squared": "within_r_squared"}
-    keys |= {"Residual SD": "residual_sd", "Epochs": "epochs"}
+    keys |= {"Residual SD": "residual_sd", "Chi-squared": "chi_squared", "Epochs": "epochs"}
     if ranked:
         keys |= {"Adjusted R-squared": "adj_r_squared", "AIC": "aic", "BIC": "bic"}
         keys |= {"CV RMSE": "cv_rmse"}

@@ -13,6 +13,7 @@ from fitline.estimate.identification import doubtful_exogeneity, first_stage_f, 
 from fitline.sources.batch import fold_name
 
 TYPED_LEVELS = 10_000  # more than these are identifiers, which nobody has typed
+DOUBT = 0.01  # the chance, on either side, below which χ² speaks against the stated errors
 SLOW_LEVELS = 500  # of a category, from which its dummies take most of a fit's time
 
 
@@ -90,10 +91,17 @@ def estimate_notes(fit: Fit, group: Any, figures: dict[str, Any]) -> list[str]:
     elif (estimate.aliased[group] & ~estimate.left_out[group]).any():
         shared = listing(compress(names, estimate.aliased[group]))
         said.append(f"Earlier columns determine {shared}, so they share one effect.")
+    if estimate.errors_are_known and estimate.is_least_squares:
+        return said  # the errors do not rest on the residuals
     if figures["df_residual"] == 0:
         said.append(
             "There are no more rows than coefficients, so the fit is exact and errors, tests "
             "and intervals are undefined."
+        )
+    elif estimate.has_own_errors and not fit.covariance.df:
+        said.append(
+            "Over half the rows lie exactly on the fit, so the scale of the errors is zero, and "
+            "there are no standard errors or tests."
         )
     elif estimate.tss[group] == 0 and estimate.absorption is not None:
         said.append("The absorbed effects explain all of the response, so the tests are undefined.")
@@ -101,7 +109,7 @@ def estimate_notes(fit: Fit, group: Any, figures: dict[str, Any]) -> list[str]:
         said.append("The response is constant, so R-squared and the tests are undefined.")
     elif estimate.is_least_squares and estimate.rss[group] == 0:
         said.append("The fit is perfect to rounding, so t, p, F, AIC and BIC are undefined.")
-    if not estimate.is_least_squares:
+    if not estimate.has_errors:
         said.append(
             "Standard errors and p-values hold only at the least-squares solution, so there are "
             "none."
@@ -120,3 +128,14 @@ def estimate_notes(fit: Fit, group: Any, figures: dict[str, Any]) -> list[str]:
     if robust and figures["f_statistic"] is None and figures["residual_sd"]:
         said.append("Too few rows or clusters bear on the terms for a robust F test of them all.")
     return said
+
+
+def scatter_notes(figures: Mapping[str, Any]) -> list[str]:
+    """Whether known errors can be believed."""
+    p, ratio = figures["chi_squared_p"], figures["residual_sd"]
+    if p is None or ratio is None or DOUBT <= p <= 1 - DOUBT:
+        return []
+    verdict = "those are too large, or the fit has too many terms"
+    if p < DOUBT:
+        verdict = "those are too small, or the formula is wrong. Do not trust the standard errors"
+    return [f"The rows scatter {ratio:.3g} times as much as their stated errors: {verdict}."]

@@ -10,14 +10,22 @@ from fitline.design.recipe import Role
 from fitline.estimate.anova import TermTest
 from fitline.estimate.fit import Fit
 from fitline.estimate.identification import first_stage_f, overidentification_p
-from fitline.estimate.inference import coefficient_table, goodness
+from fitline.estimate.inference import chi_squared_p, coefficient_table, goodness
 from fitline.formula.terms import label
-from fitline.output.notes import estimate_notes, model_notes
+from fitline.output.notes import estimate_notes, model_notes, scatter_notes
 from fitline.questions.comparison import NestedTest, nested_tests, obstacle
 from fitline.questions.diagnostics.diagnosis import CurveTest, Influence, NormalityTest
 from fitline.summary.stack import Stack
 
 Numbers = list[float | None]  # one for each term; None is undefined
+
+
+class DownweightedRow(TypedDict):
+    place: str
+    line: NotRequired[int]  # or else one of the next two
+    row: NotRequired[int]
+    index: NotRequired[int]
+    weight: float
 
 
 class FitResult(TypedDict):
@@ -67,6 +75,13 @@ class FitResult(TypedDict):
     cost_history: NotRequired[list[float]]
     alpha: NotRequired[float]
     cv_rmse: NotRequired[float]
+    loss: NotRequired[float]
+    scale: NotRequired[float]
+    n_downweighted: NotRequired[int]
+    downweighted: NotRequired[list[DownweightedRow]]
+    sigma: NotRequired[str]
+    chi_squared: NotRequired[float]
+    chi_squared_p: NotRequired[float | None]
     durbin_watson: NotRequired[float | None]
     breusch_pagan: NotRequired[float | None]
     breusch_pagan_p: NotRequired[float | None]
@@ -88,7 +103,11 @@ class ComparisonResult(TypedDict):
 def figures(fit: Fit) -> dict[str, Any]:
     """The table and the measures, as arrays with the fit's leading axes."""
     table = coefficient_table(fit.estimate, fit.covariance, fit.level)
-    return table._asdict() | goodness(fit.estimate, fit.covariance)._asdict()
+    found = table._asdict() | goodness(fit.estimate, fit.covariance)._asdict()
+    if (estimate := fit.estimate).errors_are_known:
+        p = chi_squared_p(estimate.rss, positive(estimate.df_residual))
+        found |= {"chi_squared": estimate.rss, "chi_squared_p": p}
+    return found
 
 
 def as_dict(fit: Fit) -> FitResult:
@@ -116,6 +135,8 @@ def as_dicts(fit: Fit) -> Iterator[FitResult]:
         notes = [*fit.sample.notes, *dropped.notes(), *on_model, *fit.solution.notes]
         if group == () or not ordinary[group]:  # which saves much time with many groups
             notes += estimate_notes(fit, group, own)
+        if estimate.errors_are_known:
+            notes += scatter_notes(own)
         yield cast(FitResult, heading | counts | own | settings | {"notes": notes})
 
 
@@ -132,7 +153,11 @@ def comparison(fits: Sequence[Fit], together: bool) -> ComparisonResult:
         notes.append(f"The models cannot be ranked, since {reason}.{advice}")
         untested = [note for note in untested if reason not in note]
     elif len(fits) > 1:
-        for key, name in (("aic", "AIC"), ("cv_rmse", "cross-validated error")):
+        measures = {"aic": "AIC", "cv_rmse": "cross-validated error"}
+        if len({(len(fit.sample.folds), fit.sample.seed) for fit in fits if fit.sample.folds}) > 1:
+            notes.append("The folds differ, so the cross-validated errors cannot be ranked.")
+            del measures["cv_rmse"]
+        for key, name in measures.items():
             values: list[Any] = [model.get(key) for model in models]
             if None not in values and not np.allclose(values, values[0], 1e-10, 0):
                 notes.append(f"Model {1 + values.index(min(values))} has the lowest {name}.")
@@ -142,10 +167,12 @@ def comparison(fits: Sequence[Fit], together: bool) -> ComparisonResult:
 def _settings(fit: Fit) -> dict[str, object]:
     """How the fit was made, and what only some fits have."""
     solution, covariance = fit.solution, fit.covariance
-    keys: dict[str, object] = {"method": fit.solver.title, **covariance.details}
+    keys: dict[str, object] = {"method": fit.solver.method, **covariance.details}
     keys |= {"level": fit.level, "weights": fit.recipe.weights, "baselines": fit.design.baselines}
     if fit.recipe.where is not None:
         keys["where"] = str(fit.recipe.where)
+    if fit.recipe.sigma is not None:
+        keys["sigma"] = fit.recipe.sigma
     if offsets := fit.recipe.formula.offsets:
         keys["offsets"] = list(map(str, offsets))
     if (absorption := fit.estimate.absorption) is not None:
@@ -164,4 +191,12 @@ def _settings(fit: Fit) -> dict[str, object]:
         keys["alpha"] = solution.alpha
     if solution.cv_rmse is not None:
         keys["cv_rmse"] = solution.cv_rmse
+    if (loss := solution.loss) is not None:
+        keys["loss"] = loss.mean
+        if loss.scale is not None:
+            keys |= {"scale": loss.scale, "n_downweighted": loss.n_downweighted}
+            keys["downweighted"] = [
+                {"place": row.place(), row.unit: row.number(), "weight": weight}
+                for row, weight in loss.downweighted
+            ]
     return dict(plain({**keys, **(fit.diagnostics or {})}))

@@ -1,6 +1,6 @@
 """The words, and the rounded figures, for a fit. Every function takes what `--json` prints."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from fitline.base.errors import count
@@ -13,6 +13,13 @@ COLUMNS = {  # of a table of coefficients, with their keys
     "estimate": "coefficients",
     "standard_error": "standard_errors",
     **{name: name for name in ("t", "p", "conf_low", "conf_high")},
+}
+ERRORS = {
+    "classical": "classical standard errors",
+    "newey-west": "Newey-West standard errors",
+    "huber": "Huber's standard errors",
+    "kernel": "kernel standard errors",
+    "known": "known errors",
 }
 
 
@@ -60,7 +67,8 @@ def coefficient_rows(result: Result, folded: Folded | None = None) -> Rows:
     has_errors = any(error is not None for error in result["standard_errors"])
     heading = ["term", "estimate"]
     if has_errors:
-        heading += ["std error", "t", "p", *interval_heading(result["level"])]
+        ratio = "z" if result["se"] == "known" else "t"
+        heading += ["std error", ratio, "p", *interval_heading(result["level"])]
     rows, columns = [], (result[key] for key in COLUMNS.values())
     for term, value, error, t, p, low, high in zip(*columns, strict=True):
         row = [term, number(value, 9)]
@@ -93,9 +101,7 @@ def errors_name(result: Result) -> str:
         ways = result["cluster"]
         named = ways if isinstance(ways, str) else " and ".join(ways)
         return f"standard errors clustered by {named}"
-    if result["se"] == "newey-west":
-        return "Newey-West standard errors"
-    return f"{'classical' if result['se'] == 'classical' else result['se'].upper()} standard errors"
+    return ERRORS.get(result["se"], f"{result['se'].upper()} standard errors")
 
 
 def errors_phrase(result: Result) -> str:
@@ -113,9 +119,11 @@ def headline(result: Result) -> str:
     if "where" in result:
         text += f" where {result['where']},"
     text += f" by {result['method']}"
-    if result["weights"] is not None:
+    if "sigma" in result:
+        text += f", with the known errors in {result['sigma']}"
+    elif result["weights"] is not None:
         text += f", weighted by {result['weights']}"
-    if result["se"] != "classical":
+    if result["se"] not in ("classical", "known", "huber"):
         text += f", with {errors_phrase(result)}"
     if "absorbed" in result:
         effects = (f"{name} ({count(size, 'level')})" for name, size in result["absorbed"].items())
@@ -125,8 +133,15 @@ def headline(result: Result) -> str:
     return text + "."
 
 
-def measure_rows(result: Result) -> Rows:
-    """A name, a value and a gloss for each overall measure."""
+def _loss_rows(result: Result) -> Rows:
+    rows = [["Loss", number(result["loss"]), "the mean that was minimised"]]
+    if "scale" in result:
+        gloss = "the typical size of an error, outliers aside"
+        rows.insert(0, ["Scale", number(result["scale"]), gloss])
+    return rows
+
+
+def _squared_error_rows(result: Result) -> Rows:
     r_squared = result["r_squared"]
     share = (
         "undefined" if r_squared is None else f"the fit explains {r_squared:.1%} of the variation"
@@ -146,12 +161,22 @@ def measure_rows(result: Result) -> Rows:
         rows.insert(1, ["Within R-squared", within, "of what the absorbed effects leave"])
     if "cv_rmse" in result:
         rows.append(["CV RMSE", number(result["cv_rmse"]), "the same, on rows that were held out"])
-    if result["residual_sd"] is not None:
+    if "chi_squared" in result and result["df_residual"]:
+        df, p = count(result["df_residual"], "degree"), p_phrase(result["chi_squared_p"])
+        gloss = f"on {df} of freedom, {p}"
+        rows.append(["Chi-squared", number(result["chi_squared"]), gloss])
+    elif result["residual_sd"] is not None:
         df = f"on {result['df_residual']:,} degrees of freedom"
         rows.append(["Residual SD", number(result["residual_sd"]), df])
     if result["adj_r_squared"] is not None and result["terms"] != ["(Intercept)"]:
         adjusted = number(result["adj_r_squared"])
         rows.append(["Adjusted R-squared", adjusted, "allows for the number of terms"])
+    return rows
+
+
+def measure_rows(result: Result) -> Rows:
+    """A name, a value and a gloss for each overall measure."""
+    rows = _loss_rows(result) if "loss" in result else _squared_error_rows(result)
     if result["f_statistic"] is not None:
         gloss = f"{p_phrase(result['f_p'])} if no predictor mattered"
         rows.append(["F", number(result["f_statistic"]), gloss])
@@ -182,6 +207,22 @@ def measure_rows(result: Result) -> Rows:
     return rows
 
 
+def _places(rows: Sequence[Result]) -> list[str]:
+    """Without the name of their source, if they share it."""
+    sources = {row["place"].rpartition(", ")[0] for row in rows}
+    common = f"{sources.pop()}, " if len(sources) == 1 else ""
+    return [row["place"].removeprefix(common) for row in rows]
+
+
+def downweighted_tables(result: Result) -> dict[str, Rows]:
+    """One by its title, or none."""
+    if not (rows := result.get("downweighted")):
+        return {}
+    title = f"Weighed down most, of {count(result['n_downweighted'], 'row')}"
+    cells = zip(_places(rows), (number(row["weight"], 3) for row in rows), strict=True)
+    return {title: [["row", "weight"], *map(list, cells)]}
+
+
 def diagnostic_tables(result: Result) -> dict[str, Rows]:
     """Tables by title, without those that have no rows."""
     normal, terms = result["normality"], result["term_tests"]
@@ -201,8 +242,9 @@ def diagnostic_tables(result: Result) -> dict[str, Rows]:
     general = result["gvif"] or dict(
         zip((t["term"] for t in terms), (result["vif"] or [])[1:], strict=False)
     )
-    sources = {row["place"].rpartition(", ")[0] for row in result["influential"]}
-    common = f"{sources.pop()}, " if len(sources) == 1 else ""
+    if "loss" in result:
+        checks = [check for check in checks if check[1] != number(None)]
+    influential = zip(_places(result["influential"]), result["influential"], strict=True)
     keys = ("leverage", "studentized_residual", "cooks_distance")
     tables = {
         "Each term as a whole": [["term", "df", "F", "p", "GVIF" if result["gvif"] else "VIF"]]
@@ -218,9 +260,6 @@ def diagnostic_tables(result: Result) -> dict[str, Rows]:
         ],
         "Checks on the residuals": [["check", "statistic", "p"], *checks],
         "The most influential rows": [["row", "leverage", "studentized", "Cook's distance"]]
-        + [
-            [row["place"].removeprefix(common), *(number(row[key], 3) for key in keys)]
-            for row in result["influential"]
-        ],
+        + [[place, *(number(row[key], 3) for key in keys)] for place, row in influential],
     }
     return {title: table for title, table in tables.items() if len(table) > 1}

@@ -9,12 +9,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
 from fitline.base import progress
+from fitline.base.arrays import add_up
 from fitline.base.errors import FitlineError
 from fitline.sources.batch import Batch, CutInQuotesError, Meaning, Partition, Readers, Source
 from fitline.sources.remarks import Remarks
@@ -45,7 +46,7 @@ def run(
     """The sum of a task's results over all rows."""
     if client is None:
         with contextlib.ExitStack() as whole_pass:
-            return _add_up(each(task, source, meanings, readers, whole_pass), operator.add)
+            return add_up(each(task, source, meanings, readers, whole_pass))
     try:
         outcome = _on_cluster(task, source.partitions(meanings, Readers.WORKERS), client)
     except CutInQuotesError:
@@ -78,17 +79,7 @@ def each(
 
 def _work(task: Callable[[Batch], R], partition: Partition) -> Outcome[R]:
     outcomes = (Outcome(task(batch), batch.height, Remarks.of(batch)) for batch in partition())
-    return _add_up(outcomes, operator.add)
-
-
-def _add_up(items: Iterable[R], add: Callable[[R, R], R]) -> R:
-    """Add neighbours of equal rank, as a binary counter carries."""
-    stack: list[R] = []
-    for count, item in enumerate(items, 1):
-        stack.append(item)
-        for _ in range((count & -count).bit_length() - 1):
-            stack[-2:] = [add(*stack[-2:])]
-    return functools.reduce(lambda later, earlier: add(earlier, later), reversed(stack))
+    return add_up(outcomes)
 
 
 def _map(
@@ -99,7 +90,7 @@ def _map(
     first = list(islice(partitions, 2))
     if len(first) < 2:
         return map(work, first)
-    from fitline.passes import threads
+    from fitline.base import threads
 
     if whole_pass is not None:
         whole_pass.enter_context(threads.one_blas_thread())
@@ -125,6 +116,6 @@ def _on_cluster(
 
     dask.require_fitline(client)
     graph = dask.Graph(functools.partial(_work, task))
-    root = _add_up(map(graph.leaf, _faults_last(partitions)), graph.sum)
+    root = add_up(map(graph.leaf, _faults_last(partitions)), graph.sum)
     outcome: Outcome[R] = graph.compute(root, client)
     return outcome

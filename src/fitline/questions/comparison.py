@@ -32,6 +32,8 @@ def obstacle(fits: Sequence[Fit]) -> str | None:
         one, two = (each.recipe.formula.response for each in (first, fit))
         if fold_name(str(one)) != fold_name(str(two)):
             return f"their responses differ, as {quote(one)} and {quote(two)} do"
+        if first.recipe.errors_are_known != fit.recipe.errors_are_known:
+            return "only some take their errors as known"
         if fold_name(str(first.recipe.weights)) != fold_name(str(fit.recipe.weights)):
             return "their weights differ"
         if not _same_rows(first, fit):
@@ -90,7 +92,10 @@ def _nested_test(small: Fit, large: Fit) -> NestedTest | str:
     """Under the larger fit's errors. Or else the reason that there is none."""
     estimate, covariance = large.estimate, large.covariance
     df = int(small.estimate.df_residual - estimate.df_residual)
-    if not (small.estimate.is_least_squares and estimate.is_least_squares):
+    if estimate.has_own_errors or small.estimate.has_own_errors:
+        if small.solver != large.solver:
+            return "they minimise different losses"
+    elif not (small.estimate.is_least_squares and estimate.is_least_squares):
         return "that needs least-squares fits"
     if small.estimate.is_instrumented or estimate.is_instrumented:
         return "with instruments, use the test command on the terms that the larger adds"
@@ -98,9 +103,9 @@ def _nested_test(small: Fit, large: Fit) -> NestedTest | str:
         return "neither has all the terms of the other"
     if not df:
         return "they give the same fit"
-    if covariance.sandwich is None:
+    if covariance.is_classical:
         gain = max(float(small.estimate.rss - estimate.rss), 0.0)
-        statistic = gain / float(estimate.variance) if estimate.variance > 0 else np.nan
+        statistic = gain / float(covariance.meat) if covariance.meat > 0 else np.nan
     elif {*small.recipe.formula.absorbed} != {*large.recipe.formula.absorbed}:
         return "absorbed effects have no robust errors to test them by"
     else:

@@ -1,7 +1,7 @@
 """What each predictor is worth: slopes, adjusted means and differences, from the summary alone."""
 
 from collections.abc import Mapping
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Difference(Mean):
 
 class EffectsResult(TypedDict):
     response: str
+    centre: NotRequired[str]  # of the response, if it is not the mean
     level: float
     slopes: list[Slope]
     means: list[Mean]
@@ -86,7 +87,7 @@ def effects(fit: Fit, at: Mapping[str, Any]) -> EffectsResult:
             means += entries(names, each, height=True)
         pairs = [name | {"baseline": levels[0]} for name in names[1:]]
         differences += entries(pairs, each.take(slice(1, None)) - each.take([0]))
-    return {
+    result: EffectsResult = {
         "response": str(fit.recipe.formula.response),
         "level": fit.level,
         "slopes": slopes,
@@ -95,6 +96,9 @@ def effects(fit: Fit, at: Mapping[str, Any]) -> EffectsResult:
         "held": held(grid),
         "notes": _notes(grid, [*slopes, *means, *differences]),
     }
+    if fit.estimate.has_own_errors:
+        result["centre"] = fit.solver.centre
+    return result
 
 
 def held(grid: Grid) -> dict[str, float | str]:
@@ -135,7 +139,7 @@ def _notes(grid: Grid, entries: list[Any]) -> list[str]:
             f"Some effects of {listing(unknown)} are undefined: terms are aliased, or levels "
             "never occur together, or the formula has no slope at the held values."
         )
-    if not fit.estimate.is_least_squares:
+    if not fit.estimate.has_errors:
         notes.append("Intervals hold only at the least-squares solution, so there are none.")
     elif any(e["standard_error"] is None and e["estimate"] is not None for e in entries):
         notes.append("Where there is no interval, too few rows or clusters bear on the effect.")

@@ -21,7 +21,7 @@ class HypothesesResult(TypedDict):
     hypotheses: list[str]
     f: float
     df: int
-    df_residual: int
+    df_residual: int | None  # None if the errors are known
     p: float
     estimates: list[float]  # this and the rest for each equation: its left side less its right
     standard_errors: list[float | None]
@@ -38,7 +38,7 @@ def wald_test(fit: Fit, hypotheses: Sequence[str]) -> HypothesesResult:
     estimate, covariance = fit.estimate, fit.covariance
     if not hypotheses or not all(isinstance(text, str) for text in hypotheses):
         raise FitlineError("Give one hypothesis or more as text, such as 'a = b'.")
-    if not estimate.is_least_squares:
+    if not estimate.has_errors:
         raise FitlineError(
             "Tests hold only for least-squares coefficients, and these are penalised or have not "
             "converged. Fit with the exact method."

@@ -81,16 +81,17 @@ class Request:
         return inverse
 
 
-def scale_notes(recipe: Recipe, request: Request) -> list[str]:
-    """Say what scale predictions are on, if the response was transformed."""
-    response = recipe.formula.response
+def scale_notes(fit: Fit | GroupedFit, request: Request, hint: str = "") -> list[str]:
+    """Say what is predicted, unless it is the mean of a column."""
+    response, centre = fit.recipe.formula.response, fit.solver.centre
+    said = [] if centre == "mean" else [f"Each prediction is a {centre}."]
     if response.kind == "name":
-        return []
-    if request.original_units:
-        return [
-            f"Predictions are turned back from {quote(response)}, so they are medians, not means."
-        ]
-    return [f"Predictions are of {quote(response)}, not in the original units."]
+        return said
+    if not request.original_units:
+        return [*said, f"Predictions are of {quote(response)}, not in the original units.{hint}"]
+    return said or [
+        f"Predictions are turned back from {quote(response)}, so they are medians, not means."
+    ]
 
 
 def unseen_notes(rows: int) -> list[str]:
@@ -143,7 +144,7 @@ def predict(
     recipe, weighted = fit.recipe.only(*INPUTS), fit.recipe.only(*request.roles)
     units = request.units(recipe).apply
     if request.interval and isinstance(fit, Fit):
-        _require_intervals(fit.estimate)
+        _require_intervals(fit, request)
 
     def task(batch: Batch) -> Columns:
         block, rows = recipe.read(batch)
@@ -208,11 +209,11 @@ def _predict(
     values[unseen] = np.nan
     columns: Columns = {"prediction": values}
     if request.interval:
-        _require_intervals(estimate)
+        _require_intervals(fit, request)
         if request.interval == "prediction":
             weights = 1.0 if block.weights is None else positive(block.weights)
-            errors = np.hypot(errors, np.sqrt(estimate.variance / weights))
-        margins = critical_t(covariance.df, request.level or fit.level) * errors
+            errors = np.hypot(errors, np.sqrt(estimate.error_variance / weights))
+        margins = critical_t(positive(covariance.df), request.level or fit.level) * errors
         columns |= {"low": values - margins, "high": values + margins}
     if request.marked:
         columns["extrapolated"] = (novel | is_outside(fit.sample, block, rows, group)) & ~unseen
@@ -235,13 +236,19 @@ def predict_matrix(estimate: Estimate, matrix: Floats) -> Floats:
     return values + line.height
 
 
-def _require_intervals(estimate: Estimate) -> None:
+def _require_intervals(fit: Fit, request: Request) -> None:
+    estimate = fit.estimate
     if estimate.absorption is not None:
         raise FitlineError(
             "Absorbed effects have no standard errors, so their predictions have no intervals. "
             "For those, fit the levels as terms, with factor()."
         )
-    if not estimate.is_least_squares:
+    if estimate.has_own_errors and request.interval == "prediction":
+        raise FitlineError(
+            f"A fit by {fit.solver.title} does not say how new rows will scatter. Ask for a "
+            "confidence interval, or fit a low and a high quantile."
+        )
+    if not estimate.has_errors:
         raise FitlineError(
             "Intervals hold only for least-squares coefficients, and these are penalised or "
             "have not converged. Fit with the exact method."

@@ -85,5 +85,5 @@ def score(fit: Fit | GroupedFit, source: Source, request: Request) -> Score:
         "rmse": math.sqrt(errors.squared / response.n),
         "mae": errors.absolute / response.n,
         "r_squared": r_squared,
-        "notes": notes + scale_notes(recipe, request),
+        "notes": notes + scale_notes(fit, request),
     }

@@ -6,19 +6,40 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
+
+import numpy as np
 
 from fitline.base.arrays import Floats, Integers
 from fitline.base.errors import FitlineError
 from fitline.solvers.algebra.least_squares import LeastSquares, least_squares
+from fitline.sources.batch import Locator
 from fitline.summary.moments import Moments
 
+R = TypeVar("R")
 
-class RowReader(NamedTuple):
-    """Given T, whose last row is (0 … 0 1), `read` yields √w [X − origin, y − origin] @ T."""
 
-    n: int
-    read: Callable[[Floats], Iterator[Floats]]
+class RowChunk(NamedTuple):
+    """A few thousand rows."""
+
+    x: Any  # (X − origin).T, dense or sparse
+    y: Floats
+    weights: Floats | None
+    places: Locator
+
+    def weighed(self, table: Floats) -> Floats:
+        """Multiply a table's rows by √w, in place."""
+        if self.weights is not None:
+            table *= np.sqrt(self.weights[:, None], dtype=float)
+        return table
+
+
+class RowReader(Protocol):
+    @property
+    def n(self) -> int: ...
+
+    def each(self, task: Callable[[RowChunk], R]) -> Iterator[R]:
+        """Read the rows again, and give a task's result on each chunk, in order."""
 
 
 class Splits(NamedTuple):
@@ -64,18 +85,35 @@ class Path:
     cv_rmse: Floats | None
 
 
+class Downweighted(NamedTuple):
+    place: Locator
+    weight: float
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Of a fit that minimises something other than squares, and so finds its own errors."""
+
+    mean: float
+    meat: Floats  # the covariance of the coefficients, in the orthonormal basis
+    scale: float | None = None  # of the residuals, for Huber's loss
+    n_downweighted: int = 0
+    downweighted: tuple[Downweighted, ...] = ()  # those that count least
+
+
 @dataclass(frozen=True)
 class Solution:
     """Coefficients, zero where a column is left out, and how they were reached."""
 
     coefficients: Floats
-    is_least_squares: bool  # so that standard errors and tests apply
+    is_least_squares: bool
     keeps_aliased: bool = False  # collinear columns share their effect; none is left out
     descent: Descent | None = None
     alpha: float | None = None
     path: Path | None = None
     cv_rmse: float | None = None
     notes: tuple[str, ...] = ()
+    loss: Loss | None = None
 
 
 class DivergenceError(FitlineError):
@@ -89,9 +127,9 @@ class DivergenceError(FitlineError):
         return FitlineError, (self.for_command,)
 
 
-def option(default: Any, metavar: str, meaning: str) -> Any:
+def option(default: Any, metavar: str, meaning: str, flag: str | None = None) -> Any:
     """A field of a solver, with its help. Every field is also an option of the command."""
-    return field(default=default, metadata={"metavar": metavar, "help": meaning})
+    return field(default=default, metadata={"metavar": metavar, "help": meaning, "flag": flag})
 
 
 @dataclass(frozen=True)
@@ -102,7 +140,8 @@ class Solver(ABC):
     title: ClassVar[str]  # in a sentence
     chosen_by: ClassVar[str] = "method"  # the command's option that takes the name
     needs_rows: ClassVar[bool] = False  # and so cannot work from a summary alone
-    gives_errors: ClassVar[bool] = False  # it reaches least squares, where standard errors hold
+    gives_errors: ClassVar[bool] = False  # it reaches least squares, where every kind of them holds
+    own_errors: ClassVar[str | None] = None  # or else their name, if its solution has a `Loss`
     vectorised: ClassVar[bool] = False  # `solve` takes a stack of problems, and is least squares
 
     @abstractmethod
@@ -123,6 +162,20 @@ class Solver(ABC):
                 "Fit all the data at once."
             )
         return self
+
+    @property
+    def method(self) -> str:
+        """The title, with any option that changes what is being estimated."""
+        return self.title
+
+    @property
+    def centre(self) -> str:
+        """What the fitted value is, of the responses of like rows."""
+        return "mean"
+
+    def pull(self, residuals: Floats, loss: Loss) -> Floats:
+        """For a solver with a `Loss`, its derivative at each residual, in units that are near 1."""
+        raise NotImplementedError
 
     def path(self, problem: Problem) -> Path | None:
         """The coefficients along falling penalties, if there is a penalty."""

@@ -17,11 +17,11 @@ import numpy as np
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
 from fitline.base.errors import FitlineError, count, require_choice, require_whole, require_within
-from fitline.solvers.contract import DivergenceError, Problem, Solution, Solver, option
-from fitline.solvers.descent.spool import Spool
+from fitline.solvers.contract import DivergenceError, Problem, RowChunk, Solution, Solver, option
 from fitline.solvers.descent.trace import COST_FACTORS, Trace
 from fitline.solvers.descent.tuning import Features
 from fitline.solvers.exact import Exact
+from fitline.solvers.spool import Spool
 
 STOP_WITHIN = 1e-4  # an open-ended run stops this close to the least cost, relatively
 NEAR = 0.05  # of the least cost
@@ -113,8 +113,14 @@ class SGD(Solver):
             )
         to_features, to_coefficients, offset = self._features(problem)
         trace = Trace(problem, problem.exact.coefficients[0], self.cost, self.epochs, keep_all=True)
+
+        def features(chunk: RowChunk) -> Floats:
+            table = chunk.x.T @ to_features[:-1]
+            table[:, -1] += chunk.y - problem.moments.gram.origin[-1]
+            return chunk.weighed(table)
+
         with Spool(problem.rows.n, size + 1) as spool, np.errstate(all="ignore"):
-            spool.fill(problem.rows.read(to_features))
+            spool.fill(problem.rows.each(features))
             rate = self._run(problem, spool, trace, lambda theta: to_coefficients @ theta + offset)
         self._require_settled(problem, trace)
         notes = [] if trace.converged else [_shortfall(trace)]

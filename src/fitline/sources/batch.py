@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,6 +16,7 @@ import numpy as np
 
 from fitline.base.arrays import Floats, Integers, Mask
 from fitline.base.errors import FitlineError, printable, quote, suggest
+from fitline.base.limits import cores
 from fitline.sources.levels import level_name
 from fitline.summary.index import Index, Keyed, renumber
 
@@ -95,6 +95,15 @@ class Locator:
 
     def only(self, row: int) -> Locator:
         return Locator(self.source, self.unit, [int(self.numbers[row])], {}, self.uncounted)
+
+    def take(self, rows: Integers | None) -> Locator:
+        """Of some of the rows, or of them all, with the numbers in an array."""
+        numbers = self.numbers
+        if isinstance(numbers, range):  # which NumPy would go through one by one
+            numbers = np.arange(numbers.start, numbers.stop, numbers.step)
+        return replace(
+            self, numbers=np.asarray(numbers, int)[slice(None) if rows is None else rows]
+        )
 
     def counted(self) -> Locator:
         """The same places, with their true line numbers."""
@@ -177,11 +186,6 @@ class Source(Protocol):
 
     def partitions(self, meanings: Mapping[str, Meaning], readers: Readers) -> Iterator[Partition]:
         """The named columns of all rows, in order."""
-
-
-def cores() -> int:
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return count or 1
 
 
 def is_large(height: int, width: int) -> bool:

@@ -19,9 +19,9 @@ from fitline.formula.expressions import calculated, require_kinds
 from fitline.formula.formula import Formula
 from fitline.formula.functions import function_of
 from fitline.formula.parser import parse
-from fitline.solvers.contract import Descent, Path, Solution, Solver
+from fitline.solvers.contract import Descent, Downweighted, Loss, Path, Solution, Solver
 from fitline.solvers.registry import SOLVERS
-from fitline.sources.batch import Meaning
+from fitline.sources.batch import Locator, Meaning
 from fitline.storage import schema, summaries
 from fitline.storage.arrays import pack, require, unpack
 
@@ -52,7 +52,9 @@ def to_record(fit: Fit | GroupedFit) -> schema.Model:
     else:
         covariances = list(fit.covariances.values())
         results = {"group_covariances": {k: _covariance(c) for k, c in fit.covariances.items()}}
-    se = covariances[0].name if covariances and Role.CLUSTER not in recipe.roles else "classical"
+    se = "classical"  # which also stands for those that the clusters, the solver or σ imply
+    if covariances and covariances[0].sandwich and Role.CLUSTER not in recipe.roles:
+        se = covariances[0].name
     texts = {role: str(node) for role, node in recipe.expressions.items()}
     spec = schema.Spec(
         recipe.formula.text,
@@ -64,6 +66,7 @@ def to_record(fit: Fit | GroupedFit) -> schema.Model:
         texts.get(Role.WEIGHT),
         texts.get(Role.FILTER),
         dict(recipe.baselines),
+        recipe.errors_are_known,
     )
     return schema.Model(
         schema.FORMAT,
@@ -123,7 +126,25 @@ def _estimate(fit: Fit) -> schema.Estimate:
         None if fit.covariance.sandwich is None else _covariance(fit.covariance),
         solution.notes,
         list(map(_covariance, fit.stage_covariances)),
+        None if solution.loss is None else _loss(solution.loss),
     )
+
+
+def _loss(loss: Loss) -> schema.Loss:
+    rows = [
+        schema.Downweighted(place.source, place.unit, place.number(), weight)
+        for place, weight in loss.downweighted
+    ]
+    return schema.Loss(loss.mean, pack(loss.meat), loss.scale, loss.n_downweighted, rows)
+
+
+def _loss_of(record: schema.Loss, size: int) -> Loss:
+    rows = (
+        Downweighted(Locator(row.source, row.unit, [row.number]), row.weight)
+        for row in record.downweighted
+    )
+    meat = unpack(record.meat, (size, size))
+    return Loss(record.mean, meat, record.scale, record.n_downweighted, tuple(rows))
 
 
 def from_record(model: schema.Model) -> Fit | GroupedFit:
@@ -138,6 +159,7 @@ def from_record(model: schema.Model) -> Fit | GroupedFit:
         raise ValueError("it has no estimate")
     names, robust = sample.design.names, model.estimate.covariance
     solution = _solution_of(model.estimate, len(names), recipe.formula.intercept)
+    require((solution.loss is None) == (solver.own_errors is None), "errors")
     fit = Fit.of(sample, pose(sample), solver, solution, spec.level)
     require((robust is None) == (sandwich is None), "errors")
     if robust is not None:
@@ -177,6 +199,9 @@ def recipe_of(spec: schema.Spec, columns: Sequence[schema.Column]) -> Recipe:
     recipe = Recipe.of(
         formula, {r: names for r, names in roles.items() if names}, meanings, spec.missing
     )
+    if spec.errors_are_known:
+        require(len(roles[Role.WEIGHT]) == 1 and Role.WEIGHT not in computed, "columns")
+        recipe = replace(recipe, errors_are_known=True)
     return replace(recipe, learned=spec.learned, expressions=computed, baselines=spec.baselines)
 
 
@@ -233,4 +258,5 @@ def _solution_of(record: schema.Estimate, size: int, intercept: bool) -> Solutio
         path,
         record.cv_rmse,
         record.notes,
+        None if record.loss is None else _loss_of(record.loss, size),
     )

@@ -45,6 +45,7 @@ class Spec(Record):
     weights: str | None = None  # if they are arithmetic, and not just a column
     where: str | None = None
     baselines: dict[str, str] = {}
+    errors_are_known: bool = False  # if so, the column in the role of weights holds σ
 
 
 class Column(Record):
@@ -189,6 +190,21 @@ class Covariance(Record):
     notes: tuple[str, ...] = ()
 
 
+class Downweighted(Record):
+    source: str
+    unit: str
+    number: Count
+    weight: float
+
+
+class Loss(Record):
+    mean: float
+    meat: Array
+    scale: float | None = None
+    n_downweighted: Count = 0
+    downweighted: list[Downweighted] = []
+
+
 class Estimate(Record):
     coefficients: Array
     is_least_squares: bool
@@ -200,6 +216,7 @@ class Estimate(Record):
     covariance: Covariance | None = None
     notes: tuple[str, ...] = ()
     first_stages: list[Covariance] = []
+    loss: Loss | None = None
 
 
 class Model(Record):

@@ -100,10 +100,19 @@ class Moments:
             return np.zeros(coefficients.shape[:-1])
         return ((Double.of(coefficients) * self.origin).sum() + coefficients[..., 0]).hi
 
-    def squared_error(self, coefficients: Floats, response: float = 1.0) -> Floats:
-        """Σ w (response · y − Xβ)² for each row β of coefficients."""
+    def _directions(self, coefficients: Floats, response: float) -> Floats:
+        """The weights on the columns that give response · y − Xβ."""
         directions = np.zeros((len(coefficients), len(self.gram.origin)))
         directions[:, self.terms] = -coefficients
         directions[:, 0] = response * self.gram.origin[-1] - self.height_at_origin(coefficients)
         directions[:, -1] = response
+        return directions
+
+    def squared_error(self, coefficients: Floats, response: float = 1.0) -> Floats:
+        """Σ w (response · y − Xβ)² for each row β of coefficients."""
+        directions = self._directions(coefficients, response)
         return np.maximum((self.gram.times(directions) * directions).sum().hi, 0.0)
+
+    def fitted_products(self, coefficients: Floats) -> Floats:
+        """Σ w (x − origin) xᵀβ."""
+        return -self.gram.times(self._directions(coefficients[None], 0.0)).hi[0, self.terms]

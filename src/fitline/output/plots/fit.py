@@ -24,6 +24,7 @@ from fitline.sources.batch import Batch, Labels, Locator
 
 MOST_NAMED, MOST_PATHS = 6, 60  # coefficients, along the penalties
 CURVE_POINTS = 200
+BAR: dict[str, Any] = {"linewidth": 1, "alpha": 0.7, "rasterized": True}  # of a known error
 BANDS: dict[prediction.Interval, float] = {"confidence": 0.25, "prediction": 0.09}  # their opacity
 
 
@@ -91,15 +92,31 @@ def predicted_figure(fit: Fit, points: Points) -> Figure:
     figure, axes = frame("Predicted against actual", f"actual {name}", f"predicted {name}")
     cloud(axes, points, "predicted")
     middle = float(np.median(columns["actual"]))
-    legend(axes, {"a perfect prediction": axes.axline((middle, middle), slope=1, color=LINE)})
+    entries: dict[str, Any] = {
+        "a perfect prediction": axes.axline((middle, middle), slope=1, color=LINE)
+    }
+    if bars := _error_bars(points):
+        entries["±1 sd"] = axes.hlines(columns["fitted"], *bars, color=POINT, **BAR)
+    legend(axes, entries)
     return figure
 
 
+def _error_bars(points: Points, level: int | None = None) -> tuple[Floats, Floats] | None:
+    """Their two ends, if the errors are known and the rows are drawn one by one."""
+    columns = points.columns
+    if "sigma" not in columns or points.densities:
+        return None
+    own = columns["level"] == level if level is not None and "level" in columns else slice(None)
+    actual, sigma = columns["actual"][own], columns["sigma"][own]
+    return actual - sigma, actual + sigma
+
+
 def bands(fit: Fit, x: str) -> list[prediction.Interval]:
-    if not (fit.estimate.is_least_squares and fit.estimate.variance > 0):
+    estimate = fit.estimate
+    if not (estimate.has_errors and fit.covariance.df > 0 and estimate.error_variance > 0):
         return []
-    if not {*fit.recipe.roles.get(Role.WEIGHT, ())} <= {x}:
-        return ["confidence"]  # the other's width depends on a weight that x does not give
+    if estimate.has_own_errors or not {*fit.recipe.roles.get(Role.WEIGHT, ())} <= {x}:
+        return ["confidence"]  # the other needs the scatter of a new row, which x does not give
     return ["confidence", "prediction"]
 
 
@@ -111,19 +128,22 @@ def _curves(
     if logged:
         log_scale(axes, "x")
     entries: dict[str, Any] = {}
+    name = fit.solver.centre if fit.estimate.has_own_errors else "fit"
     for k, level in enumerate(factor[1] if factor else [""]):
         batch = curve_inputs(fit, x, (factor[0], level) if factor else None)
         grid, colour = batch.columns[x], COLOURS[k] if factor else LINE
         if points is not None:
             xs = points.view(f"level {k}")[0]
             cloud(axes, points, f"level {k}", COLOURS[k])
+            if bars := _error_bars(points, k):
+                entries |= {"±1 sd": axes.vlines(xs, *bars, color=COLOURS[k], **BAR)}
             if factor and len(xs) and np.ptp(xs) > 0:  # each level's curve spans its own data
                 grid[:] = np.linspace(xs.min(), xs.max(), len(grid))
         if logged:
             grid[:] = np.geomspace(grid[0], grid[-1], len(grid))
         block, rows = fit.recipe.only(*prediction.INPUTS).read(batch)
         curve = prediction.predict_rows(fit, prediction.Request(), block, rows)["prediction"]
-        (entries[level or "fit"],) = axes.plot(grid, curve, color=colour, linewidth=2, zorder=3)
+        (entries[level or name],) = axes.plot(grid, curve, color=colour, linewidth=2, zorder=3)
         drawn = bands(fit, x)
         if "prediction" in drawn and (weights := fit.recipe.weights_of(batch)):
             block = replace(block, weights=weights.values)

@@ -59,7 +59,9 @@ def draw(
         return
     ordinary = not estimate.is_instrumented  # or else residuals are meant to go with fitted values
     if ordinary:
-        yield "residuals", residuals.against_fitted(points)
+        yield "residuals", residuals.against_fitted(points, trend=not estimate.has_own_errors)
+    if estimate.has_own_errors:  # the other pictures measure residuals by their squares
+        return
     if sums.influential and sums.are_of(estimate) and estimate.variance > 0:
         yield "qq", residuals.quantiles(points, estimate.n)
         if ordinary:

@@ -33,10 +33,10 @@ def _cloud_with_trend(axes: Axes, points: Points, view: str) -> None:
     legend(axes, {"running mean": axes.plot(kernel @ x, kernel @ y, color=LINE, linewidth=1.8)[0]})
 
 
-def against_fitted(points: Points) -> Figure:
+def against_fitted(points: Points, trend: bool) -> Figure:
     figure, axes = frame("Residuals against fitted values", "fitted value", "residual")
     axes.axhline(0, color=GUIDE, linewidth=1)
-    _cloud_with_trend(axes, points, "residuals")
+    (_cloud_with_trend if trend else cloud)(axes, points, "residuals")
     return figure
 
 

@@ -84,7 +84,8 @@ def _names(nodes: list[Node], joint: str = "and") -> str:
 
 
 def _subject(fit: Fit) -> str:
-    return fitted(Response.of(fit).name, NAME)
+    name = fitted(Response.of(fit).name, NAME)
+    return f"the {fit.solver.centre} of {name}" if fit.estimate.has_own_errors else name
 
 
 def _noise(fit: Fit) -> float:

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
+from fitline.output.notes import scatter_notes
 from fitline.output.plots.fit import MOST_PATHS, bands
 from fitline.output.plots.labels import Response, decimals, fitted, is_date, name_of, rounded
 from fitline.output.results import FitResult
 from fitline.questions.diagnostics.findings import Check
-from fitline.questions.diagnostics.points import Points
+from fitline.questions.diagnostics.points import DENSITY_FROM, Points
 from fitline.questions.predictors import Predictor, Ranking
+from fitline.solvers.quantile import Quantile
 
 FEW_CLUSTERS = 20
 MANY_GAPS = 0.1  # of the rows
@@ -53,7 +55,17 @@ def accuracy(fit: Fit, result: FitResult) -> list[Figure]:
     """The typical error, and the share that is explained."""
     estimate, response = fit.estimate, Response.of(fit)
     error, rows = math.sqrt(result["mse"]), "on the rows that were fitted"
-    if fit.solution.cv_rmse is not None:
+    if isinstance(fit.solver, Quantile) and fit.solver.q != 0.5:
+        what = "of the rows lie below the fit, or on it. It is not their typical value."
+        return [Figure(f"{100 * fit.solver.q:g}%", what)]
+    if "scale" in result:
+        error, rows = (
+            result["scale"] / math.sqrt(estimate.moments.weight / estimate.n),
+            "outliers aside",
+        )
+    elif "loss" in result:
+        error = 2 * result["loss"]  # the mean absolute error
+    elif fit.solution.cv_rmse is not None:
         error, rows = fit.solution.cv_rmse, "on rows that were held out"
     elif estimate.is_least_squares and estimate.df_residual > 0:
         error, rows = error * math.sqrt(estimate.n / estimate.df_residual), "for rows like these"
@@ -68,7 +80,8 @@ def accuracy(fit: Fit, result: FitResult) -> list[Figure]:
     name = fitted(response.name, 60)
     figures = [Figure(value, f"is how far off a prediction of {name} typically is, {rows}.")]
     if not error:
-        figures = [Figure("0", "is the error on every row that was fitted.")]
+        share = "most rows that were" if estimate.rss else "every row that was"
+        figures = [Figure("0", f"is the error on {share} fitted.")]
     if estimate.is_instrumented:  # which does not try to explain the most
         return figures
     if result["r_squared"] is not None and estimate.rank > estimate.intercept:
@@ -110,8 +123,12 @@ def cautions(fit: Fit, result: FitResult) -> list[str]:
         said.append("The figures here are of where descent stopped, and so have no ranges.")
     elif fit.solution.alpha:
         said.append("The penalty pulls the fit towards no effect, so its figures have no ranges.")
+    elif fit.estimate.has_own_errors:
+        said += fit.solution.notes
     elif not fit.estimate.is_least_squares:
         said.append(f"A fit by {fit.solver.title} gives no ranges.")
+    if fit.estimate.errors_are_known:
+        said += scatter_notes(result)
     if fit.estimate.is_instrumented:
         said.append(
             "The figures hold only if the instruments bear on the response through nothing but the "
@@ -163,6 +180,8 @@ def of_effect(fit: Fit, predictor: Predictor, points: Points) -> str:
 
 def of_curve(fit: Fit, x: str) -> str:
     said, drawn = "The rows, and the fit through them.", bands(fit, x)
+    if fit.estimate.errors_are_known and fit.estimate.n < DENSITY_FROM:
+        said += " Each bar reaches one stated standard deviation either way."
     if "confidence" in drawn:
         said += f" The dark band is where the true line lies, with {100 * fit.level:g}% confidence."
     if "prediction" in drawn:

@@ -24,6 +24,7 @@ from fitline.questions.diagnostics.examine import ResidualSums
 from fitline.questions.diagnostics.findings import obstacle, run_checks
 from fitline.questions.diagnostics.points import Points, plotted_columns
 from fitline.questions.predictors import Ranking, rank_predictors
+from fitline.solvers.contract import Downweighted
 
 MOST_ROWS = 300  # of a table, to keep the page small
 MOST_FILES = 3  # that are named
@@ -60,6 +61,7 @@ def write_report(fit: Fit, sums: ResidualSums, path: PathLike) -> None:
     rename = _short_names(points.sources if points else ())
     tests = run_tests(fit, sums, rename)
     assert points is not None, "the pass had points, and has found the fitted rows"
+    fit = _with_short_names(fit, rename)
     result = as_dict(replace(fit, diagnostics=as_keys(fit, tests)))
     ranking = rank_predictors(fit, points.inputs)
     panels = {
@@ -87,6 +89,17 @@ def write_report(fit: Fit, sums: ResidualSums, path: PathLike) -> None:
         playground=playground(fit, points),
     )
     _write(page, path)
+
+
+def _with_short_names(fit: Fit, rename: Callable[[str], str]) -> Fit:
+    if (loss := fit.solution.loss) is None:
+        return fit
+    rows = (
+        Downweighted(replace(place, source=rename(place.source)), weight)
+        for place, weight in loss.downweighted
+    )
+    loss = replace(loss, downweighted=tuple(rows))
+    return replace(fit, solution=replace(fit.solution, loss=loss))
 
 
 def _left_out(ranking: Ranking) -> list[str]:

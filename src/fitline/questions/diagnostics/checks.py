@@ -45,10 +45,12 @@ class CheckSums:
     curve_errors: Floats
 
     @staticmethod
-    def of(design: Design, chunk: Residuals) -> CheckSums:
-        estimate, moments = chunk.estimate, chunk.estimate.moments
+    def of(fit: Fit, chunk: Residuals) -> CheckSums:
+        design, estimate, moments = fit.design, chunk.estimate, chunk.estimate.moments
         # Everything is brought near 1 first, so that fourth powers stay in range.
         errors = chunk.errors / (np.sqrt(estimate.rss / estimate.n) or 1.0)
+        if fit.solution.loss is not None:  # so that outliers sway the checks no more than the fit
+            errors = fit.solver.pull(chunk.errors, fit.solution.loss)
         lengths = np.sqrt(moments.gram.products.hi.diagonal() / moments.weight)
         lengths = np.where(lengths > 0, lengths, 1.0)
         columns = _curve_columns(design)
@@ -102,7 +104,12 @@ def _curve_columns(design: Design) -> list[int]:
 
 
 def durbin_watson(fit: Fit, sums: CheckSums) -> float:
-    return float(sums.steps.squares / sums.powers[1]) if fit.estimate.rss else np.nan
+    return float(sums.steps.squares / sums.powers[1]) if sums.powers[1] else np.nan
+
+
+def _has_sizes(fit: Fit) -> bool:
+    """A quantile feels only the signs of its residuals, and its errors allow for any spread."""
+    return fit.covariance.name != "kernel"
 
 
 def breusch_pagan(fit: Fit, sums: CheckSums) -> tuple[float, float]:
@@ -114,7 +121,7 @@ def breusch_pagan(fit: Fit, sums: CheckSums) -> tuple[float, float]:
     applies = (
         fit.recipe.weights is None and fit.estimate.intercept and fit.recipe.formula.is_ordinary
     )
-    if not (applies and df >= 1 and total > 1e-12 * n):
+    if not (applies and _has_sizes(fit) and df >= 1 and total > 1e-12 * n):
         return np.nan, np.nan
     statistic = float(n * np.square(sums.spread[1:]).sum() / total)
     return statistic, float(chdtrc(df, statistic))
@@ -124,7 +131,8 @@ def uneven_spread(fit: Fit, sums: CheckSums) -> tuple[float, float]:
     """Breusch and Pagan's test; where that does not apply, its like on the fitted value alone."""
     from scipy.special import chdtrc
 
-    if fit.estimate.is_instrumented:  # whose residuals are meant to go with its fitted values
+    # With instruments, the residuals are meant to go with the fitted values.
+    if fit.estimate.is_instrumented or not _has_sizes(fit):
         return np.nan, np.nan
     if fit.recipe.weights is None and fit.estimate.intercept:
         return breusch_pagan(fit, sums)
@@ -136,8 +144,11 @@ def uneven_spread(fit: Fit, sums: CheckSums) -> tuple[float, float]:
     return statistic, float(chdtrc(1, statistic))
 
 
-def normality(n: int, sums: CheckSums) -> Normality:
+def normality(fit: Fit, sums: CheckSums) -> Normality:
     """Jarque and Bera's test, on the skewness and the excess kurtosis."""
+    if fit.estimate.has_own_errors:  # which do not ask for it
+        return Normality(np.nan, np.nan, np.nan, np.nan)
+    n = fit.estimate.n
     mean, second, third, fourth = sums.powers / n
     variance = second - mean**2 if second - mean**2 > 1e-12 else np.nan
     skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5

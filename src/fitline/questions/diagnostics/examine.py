@@ -112,7 +112,7 @@ class ResidualPass:
             for chunk in fit.residuals(block):
                 squares.append(chunk.errors @ chunk.errors)
                 if self.checks:
-                    checks.append(CheckSums.of(fit.design, chunk))
+                    checks.append(CheckSums.of(fit, chunk))
                 if self.checks or self.points:
                     tables.append(chunk.table())
                 yield chunk
@@ -145,8 +145,7 @@ def row_table(fit: Fit, source: Source) -> dict[str, Floats]:
     def task(batch: Batch) -> tuple[str, dict[str, Floats]]:
         block, rows = fit.read(batch)
         fit.design.check_levels(block, rows)
-        numbers = np.asarray(batch.locator.numbers, int)
-        place = {"place": numbers if rows.kept is None else numbers[rows.kept]}
+        place: dict[str, Any] = {"place": batch.locator.take(rows.kept).numbers}
         chunks = fit.residuals(block)
         found = join_columns([chunk.table() for chunk in chunks])
         return batch.locator.unit, found and place | found

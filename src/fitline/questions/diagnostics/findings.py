@@ -46,6 +46,8 @@ def obstacle(fit: Fit) -> str | None:
         return (
             "There are too few rows beyond the number of coefficients to check the fit. Get more."
         )
+    if fit.estimate.has_own_errors and fit.estimate.rss and not fit.covariance.df:
+        return "Most rows lie exactly on the fit, which ignores the others. Check those rows."
     if not fit.estimate.rss:
         return (
             "The fit is perfect, so there are no residuals to check. Make sure that the response "
@@ -75,7 +77,7 @@ def run_checks(fit: Fit, tests: Tests) -> dict[Check, list[str]]:
     if not formula.instruments or math.isnan(sum(first_stage_f(fit).values())):
         del found["instruments"]
     forced = tests.n_full_leverage > fit.estimate.n / 10  # so many residuals are zero by force
-    if forced:
+    if forced or fit.estimate.has_own_errors:
         del found["tails"]
     if forced or math.isnan(tests.spread_p):
         del found["spread"]
@@ -97,8 +99,16 @@ def _or_logarithm(fit: Fit) -> str:
     return ", or the logarithm of the response"
 
 
-def _has_errors(fit: Fit) -> bool:
-    return fit.solver.gives_errors and fit.estimate.is_least_squares
+def _takes_robust_errors(fit: Fit) -> bool:
+    estimate = fit.estimate
+    return fit.solver.gives_errors and estimate.is_least_squares and not estimate.errors_are_known
+
+
+def _robust_advice(fit: Fit) -> str:
+    """Where a robust line can be had."""
+    if not (fit.recipe.formula.is_ordinary and _takes_robust_errors(fit)):
+        return ""
+    return " For a line that outliers cannot pull, use --loss huber."
 
 
 def _p(p: float) -> str:
@@ -107,6 +117,8 @@ def _p(p: float) -> str:
 
 def _unexplained(fit: Fit, tests: Tests) -> str | None:
     """Least squares removes a share of about rank/n even from noise, so more must be left."""
+    if fit.estimate.has_own_errors:
+        return None
     if not tests.unexplained > max(5 * SHARE, 3 * fit.estimate.rank / fit.estimate.n):
         return None
     step = "Give descent more epochs." if fit.solution.descent else "Compare the exact fit."
@@ -163,6 +175,7 @@ def _outlier(fit: Fit, rows: list[InfluentialRow]) -> str | None:
     return (
         f"An outlier at {row.locator.place()} lies {far} {side} what the "
         "other rows predict. Check it for a mistake, and compare the fit without it."
+        + _robust_advice(fit)
     )
 
 
@@ -174,7 +187,7 @@ def _uneven(fit: Fit, tests: Tests) -> str | None:
     step = f"Try {'other ' if weighted else ''}weights{_or_logarithm(fit)}."
     if fit.covariance.sandwich is not None:
         step = "The robust standard errors allow for that, but prediction intervals do not."
-    elif _has_errors(fit):
+    elif _takes_robust_errors(fit):
         step = f"Use --se hc3{_or_logarithm(fit)}."
     return (
         f"The spread of the {'weighted ' if weighted else ''}residuals is uneven: the predictors "
@@ -196,7 +209,7 @@ def _serial(fit: Fit, tests: Tests, curved: bool) -> str | None:
         step = "The standard errors allow for that within a cluster, but not between clusters."
     elif fit.covariance.name == "newey-west":
         step = "The standard errors allow for that, as far as their lags reach."
-    elif _has_errors(fit):
+    elif _takes_robust_errors(fit):
         step = (
             f"{ordered} the standard errors are off: add the missing trend or group, or use "
             "--se newey-west for a series and --cluster for groups."
@@ -233,7 +246,7 @@ def _lopsided(fit: Fit, tests: Tests) -> str | None:
     logarithm = _or_logarithm(fit) if test.skewness > 1 else ""
     return (
         f"The residuals {shape}; Jarque-Bera {_p(test.p)}), so {harm}. Try a predictor that sets "
-        f"the furthest rows apart{logarithm}."
+        f"the furthest rows apart{logarithm}.{_robust_advice(fit)}"
     )
 
 
@@ -284,7 +297,7 @@ def _unrelated(fit: Fit, tests: Tests) -> str | None:
 def _crowded(fit: Fit) -> str | None:
     n, rank, first = fit.estimate.n, int(fit.estimate.rank), fit.estimate.intercept
     by_chance = (rank - first) / (fit.estimate.df_residual + rank - first)
-    if by_chance < 0.25 or fit.solution.alpha:
+    if by_chance < 0.25 or fit.solution.alpha or fit.estimate.has_own_errors:
         return None
     fewer = "terms or levels" if fit.design.levels else "terms"
     return (

@@ -120,6 +120,8 @@ class Points:
         x, factor = plotted_columns(fit)
         if x is not None:
             columns["x"] = rows.columns[x]
+        if fit.recipe.sigma is not None:
+            columns["sigma"] = rows.columns[fit.recipe.sigma]
         if factor is not None:
             columns["level"] = _numbered(rows.labels(factor[0]), factor[1])
         seed = [rows.height, int(rows.locator.numbers[0]) if rows.height else 0]
@@ -142,7 +144,7 @@ class Points:
     def _thinned(self) -> Points:
         keep = self.columns["sampled"].astype(bool)
         for name, column in self.columns.items():
-            if name not in ("sampled", "level"):
+            if name not in ("sampled", "level", "sigma"):
                 keep[largest(column, EXTREMES)] = True
                 if name not in ("leverage", "cooks_distance"):
                     keep[largest(-column, EXTREMES)] = True

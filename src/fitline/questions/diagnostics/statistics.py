@@ -43,7 +43,7 @@ class Shift(NamedTuple):
 class Tests:
     """NaN stands for undefined."""
 
-    overall_p: float  # of least squares: if that finds nothing, nor can any other fit
+    overall_p: float  # if the fit has no test, then of least squares, which finds all there is
     durbin_watson: float  # of the weighted residuals
     breusch_pagan: float
     breusch_pagan_p: float
@@ -63,13 +63,13 @@ class Tests:
     def of(
         fit: Fit, sums: checks.CheckSums, influential: Influential, rename: Callable[[str], str]
     ) -> Tests:
-        estimate, exact = fit.estimate, _least_squares(fit)
+        estimate, exact = fit.estimate, fit if fit.estimate.has_errors else _least_squares(fit)
         return Tests(
             float(goodness(exact.estimate, exact.covariance).f_p),
             checks.durbin_watson(fit, sums),
             *checks.breusch_pagan(fit, sums),
             *checks.uneven_spread(fit, sums),
-            checks.normality(estimate.n, sums),
+            checks.normality(fit, sums),
             checks.curvature(fit, sums),
             float(sums.explained @ sums.explained / (sums.powers[1] or 1.0)),
             *inflation(estimate, fit.design),
@@ -93,8 +93,6 @@ def _rows(fit: Fit, influential: Influential, rename: Callable[[str], str]) -> l
 
 
 def _least_squares(fit: Fit) -> Fit:
-    if fit.estimate.is_least_squares:
-        return fit
     return Fit.of(fit.sample, fit.problem, Exact(), Exact().solve(fit.problem), fit.level)
 
 
@@ -105,7 +103,7 @@ def _shifts(fit: Fit, influential: Influential, explained: Floats) -> list[Shift
     `fit` is least squares, and `explained` is what it removes from the errors that were kept.
     """
     estimate, columns = fit.estimate, influential.columns
-    if estimate.is_instrumented:  # the first stage would move too
+    if estimate.is_instrumented or estimate.has_own_errors:  # which have no such formula
         return []
     errors = Covariance.classical(estimate).errors(estimate, estimate.root)
     numeric = (k for column, k in fit.design.position.items() if isinstance(column, int) and column)

@@ -1,4 +1,4 @@
-"""Rows kept for many epochs: in memory while they are few, and on disk after that."""
+"""Rows kept for many visits: in memory while they are few, and on disk after that."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ RUNS_PER_BUFFER = 512
 
 
 class Spool:
-    """So many float64 rows, to be read back in shuffled order. They move in short runs."""
+    """So many float64 rows, to be read back in tiles, or shuffled in short runs."""
 
     def __init__(self, height: int, width: int) -> None:
         self.height, self.width = height, width
@@ -43,6 +43,14 @@ class Spool:
                 self._memory.reshape(-1, self.width)[start:filled] = rows
         if filled != self.height:
             raise FitlineError("The data changed while it was being read.")
+
+    def tile(self, start: int, length: int) -> Floats:
+        """So many rows, or as many as are left. Those on disk take up memory only while held."""
+        length = min(length, self.height - start)
+        if self._file is None:
+            return self._memory.reshape(-1, self.width)[start : start + length]
+        shape = (length, self.width)
+        return np.asarray(np.memmap(self._file, float, "r", 8 * self.width * start, shape))
 
     def _read(self, runs: Integers, out: Floats) -> int:
         """Copy runs, given in rising order, and count their rows: the very last may be short."""

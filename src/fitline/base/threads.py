@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from fitline.sources.batch import cores
+from fitline.base.limits import cores
 
 T = TypeVar("T")
 R = TypeVar("R")
