@@ -1,9 +1,7 @@
 """The functions that users call. Each builds a `Spec` and calls `run`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Never, TypeVar, cast
+from typing import Any, Never, cast
 
 from fitline.base.errors import FitlineError
 from fitline.base.files import PathLike
@@ -18,12 +16,9 @@ from fitline.fitting.run import run
 from fitline.fitting.spec import DEFAULT_LEVEL, Spec
 from fitline.model import Comparison, GroupedModel, Model, wrap
 from fitline.solvers.contract import Solver
-
-if TYPE_CHECKING:
-    from fitline.fitting.rolling import Window
-    from fitline.output.rolling import RollingFit
-
-M = TypeVar("M", Model, GroupedModel)
+lazy from fitline.fitting.rolling import Window, prepare
+lazy from fitline.output.rolling import RollingFit
+lazy from fitline.storage import file
 
 
 def fit(
@@ -183,20 +178,15 @@ def fit_rolling(
     >>> fit_rolling(data, "y ~ x", window=3)["x"].round(9).to_list()
     [1.0, 4.0]
     """
-    from fitline.fitting.rolling import prepare
-    from fitline.output.rolling import RollingFit
-
     return RollingFit(prepare(data, _listed(formula), window, {"time": time, **options}))
 
 
 def load(path: PathLike) -> Model | GroupedModel:
     """Open a saved model."""
-    from fitline.storage.file import load
-
-    return wrap(load(path))
+    return wrap(file.load(path))
 
 
-def merge(models: Iterable[M]) -> M:
+def merge[M: (Model, GroupedModel)](models: Iterable[M]) -> M:
     """One model of all the rows that these were fitted to.
 
     >>> merge([fit_arrays([1], [3]), fit_arrays([2], [5])]).coefficients

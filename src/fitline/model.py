@@ -1,12 +1,11 @@
 """The fitted models that users hold. They are thin: each method calls a function elsewhere."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
+from typing import Any, Self, overload
 
 import numpy as np
+lazy import polars as pl
 
 from fitline.base.arrays import Floats, join_columns, plain
 from fitline.base.errors import FitlineError
@@ -31,16 +30,13 @@ from fitline.questions.hypotheses import wald_test
 from fitline.questions.prediction import UNSEEN, Interval, Request, Unseen
 from fitline.solvers.descent.history import coefficient_history
 from fitline.sources.levels import level_name
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from fitline.output.plots.gallery import Figures
-
-F = TypeVar("F", Fit, GroupedFit)
+lazy from fitline.output.plots import comparison as comparison_plots
+lazy from fitline.output.plots.gallery import Figures, draw
+lazy from fitline.output.report.page import write_report
+lazy from fitline.storage.file import save
 
 
-class BaseModel(Generic[F]):
+class BaseModel[F: (Fit, GroupedFit)]:
     """What single and grouped models share.
 
     Wherever a method takes `data`, that is anything `fit` accepts, and `reading` takes the
@@ -158,8 +154,6 @@ class BaseModel(Generic[F]):
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, atomically. It holds the summary and no rows."""
-        from fitline.storage.file import save
-
         save(self._fit, path)
 
 
@@ -285,15 +279,11 @@ class Model(BaseModel[Fit], Answer[results.FitResult]):
 
     def plot(self, data: Any = None, **reading: Any) -> Figures:
         """Matplotlib figures by name. Without `data`, only those that need no rows."""
-        from fitline.output.plots.gallery import Figures, draw
-
         sums = None if data is None else self._examine(data, ResidualPass(points=True), reading)
         return Figures(draw(self._fit, sums))
 
     def report(self, data: Any, path: PathLike, **reading: Any) -> None:
         """Write one self-contained HTML page on the fit, given the rows that it was fitted to."""
-        from fitline.output.report.page import write_report
-
         sums = self._examine(data, ResidualPass(checks=True, points=True), reading)
         write_report(self._fit, sums, path)
 
@@ -353,10 +343,7 @@ class Comparison(Answer[results.ComparisonResult], Sequence[Model]):
 
     def plot(self) -> Figures:
         """The cost curves of the models that were fitted by descent, one over another."""
-        from fitline.output.plots.comparison import draw
-        from fitline.output.plots.gallery import Figures
-
-        return Figures(draw(self._fits))
+        return Figures(comparison_plots.draw(self._fits))
 
 
 def wrap(fit: Fit | GroupedFit) -> Model | GroupedModel:

@@ -1,7 +1,5 @@
 """A scikit-learn estimator with inference. It needs the extra `sklearn`."""
 
-from __future__ import annotations
-
 import dataclasses
 import warnings
 from typing import Any, Self, cast
@@ -24,6 +22,7 @@ from fitline.model import Model
 from fitline.solvers.contract import Solver
 from fitline.solvers.exact import Exact
 from fitline.solvers.nonnegative import NonNegative
+lazy from fitline.solvers.algebra.wide import solve_wide
 
 FLOATS = [np.float64, np.float32]
 WIDE_FROM = 1_000  # columns from which sparse data, or data with fewer rows, skips the summary
@@ -146,8 +145,6 @@ class LinearRegression(linear_model.LinearRegression):
         wide = p > limits.DESIGN_COLUMNS or (p > WIDE_FROM and (n < p or sparse.issparse(X)))
         result: Fit | MultipleFit | None = None
         if wide and not partial and self.solver in (None, Exact()):
-            from fitline.solvers.algebra.wide import solve_wide
-
             _require_finite(X, Y)
             slopes, intercepts = solve_wide(
                 X, Y, weights, intercept=self.fit_intercept, positive=self.positive

@@ -495,7 +495,7 @@ def test_any_spelling_gives_the_clean_fit(
         rows.append([c if isinstance(c, str) else f"{c:.2f}".replace(".", decimal) for c in row])
     if separator == "_":  # fixed fields, each just wide enough
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [" ".join(map(str.rjust, row, widths)) for row in rows]
+        lines = [" ".join(map(str.rjust, row, widths, strict=True)) for row in rows]
     else:
         lines = as_csv(rows, delimiter=separator, quoting=quoting).splitlines()
     text = ending.join([*above, *lines, *below])

@@ -4,18 +4,17 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]  # a column as it came may be float32
-Integers: TypeAlias = NDArray[np.integer[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
-R = TypeVar("R")
+type Floats = NDArray[np.float64]  # a column as it came may be float32
+type Integers = NDArray[np.integer[Any]]
+type Mask = NDArray[np.bool_]
 
 
-def add_up(items: Iterable[R], add: Callable[[R, R], R] = operator.add) -> R:
+def add_up[R](items: Iterable[R], add: Callable[[R, R], R] = operator.add) -> R:
     """Add neighbours of equal rank, as a binary counter carries."""
     stack: list[R] = []
     for count, item in enumerate(items, 1):

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+lazy import fcntl
 
 from fitline.base.errors import FitlineError, printable
 
@@ -117,8 +118,6 @@ def _descriptor(path: Path) -> int | None:
 def locked(path: Path) -> Iterator[None]:
     """Wait for any other process that is rewriting this file, and make later ones wait."""
     while sys.platform != "win32" and path.is_file():
-        import fcntl
-
         with writing(path):
             file = path.open("rb")
         with file:

@@ -6,18 +6,16 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from fitline.base.limits import cores
 
-T = TypeVar("T")
-R = TypeVar("R")
 MOST_THREADS = 16
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def in_order[T, R](work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Each item's result, computed a few ahead.
 
     BLAS is limited only while work is under way, since the caller may never ask for the rest.

@@ -15,6 +15,8 @@ from fitline.base import habits
 from fitline.base.errors import FitlineError
 from fitline.cli import options
 from fitline.cli.options import DATA, JSON, MODEL, MODELS, OUTPUT, PRINTING, READING, SCHEDULER
+lazy from fitline.cli import commands, terminal
+lazy from fitline.cli.solvers import solver_options
 
 DATA_IS = "DATA is files, a folder, or - for standard input."
 
@@ -34,8 +36,6 @@ class Command(click.Command):
             raise
 
     def invoke(self, ctx: click.Context) -> None:
-        from fitline.cli import commands, terminal
-
         given: dict[str, Any] = {k: v for k, v in ctx.params.items() if v is not None and v != ()}
         commands.require_one_format(given)
         with terminal.progress_bar():
@@ -46,8 +46,6 @@ class FitCommand(Command):
     """The solvers bring their own options."""
 
     def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
-        from fitline.cli.solvers import solver_options
-
         self.params = [DATA, *options.MODELLING, *solver_options(), *options.RESULTS, SCHEDULER]
         self.params += READING
         return super().make_context(*args, **kwargs)

@@ -23,6 +23,11 @@ from fitline.fitting.spec import OPTIONS, READING, Spec
 from fitline.model import Comparison, GroupedModel, Model, wrap
 from fitline.output.answers import Answer, Scored
 from fitline.output.formats import FORMATS, paragraph
+lazy from fitline.cli.pictures import write_figures, write_pictures
+lazy from fitline.cli.predictions import kind_of, write_predictions
+lazy from fitline.cli.rolling import run_rolling
+lazy from fitline.passes.dask import connect
+lazy from fitline.storage.file import encode
 
 Options = dict[str, Any]
 
@@ -56,8 +61,6 @@ def fit(options: Options) -> None:
         try:
             runs = run(_data(options), replace(spec, client=client))
         except DivergedRunError as error:
-            from fitline.cli.pictures import write_pictures
-
             write_pictures(error.fit, error.residuals, options.get("plots"), options.get("report"))
             raise
     if several:
@@ -65,8 +68,6 @@ def fit(options: Options) -> None:
         return
     result, residuals = runs[0]
     if isinstance(result, Fit) and residuals is not None and spec.pictures:
-        from fitline.cli.pictures import write_pictures
-
         write_pictures(result, residuals, options.get("plots"), options.get("report"))
     _finish(wrap(result), options, options.get("save"))  # type: ignore[arg-type]
 
@@ -78,8 +79,6 @@ def compare(options: Options) -> None:
 
 def _show_comparison(comparison: Comparison, options: Options) -> None:
     if "plots" in options:
-        from fitline.cli.pictures import write_figures
-
         write_figures(comparison.plot().items(), options["plots"])
     _show(comparison, options)
 
@@ -108,16 +107,12 @@ def export(options: Options) -> None:
 
 
 def predict(options: Options) -> None:
-    from fitline.cli.predictions import kind_of, write_predictions
-
     outputs = [(options["output"], kind_of(options["output"]))] if "output" in options else []
     require_safe(outputs, [options["model"], *options.get("data", ())])
     write_predictions(api.load(options["model"])._fit, _data(options), _reading(options), options)
 
 
 def rolling(options: Options) -> None:
-    from fitline.cli.rolling import run_rolling
-
     if (summary := run_rolling(_data(options), options)) is not None:
         _print(summary)
 
@@ -158,8 +153,6 @@ def _finish(model: Model | GroupedModel, options: Options, path: Path | None = N
     if path is None:
         _show(model, options)
         return
-    from fitline.storage.file import encode
-
     with files.replacing(path, files.MODEL) as file:
         file.write(encode(model._fit))
         file.flush()
@@ -201,6 +194,4 @@ def _reading(options: Options) -> Options:
 def _client(options: Options) -> contextlib.AbstractContextManager[Any]:
     if "scheduler" not in options:
         return contextlib.nullcontext()
-    from fitline.passes.dask import connect
-
     return connect(options["scheduler"])

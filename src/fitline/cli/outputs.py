@@ -7,13 +7,12 @@ from pathlib import Path
 
 from fitline.base.errors import FitlineError, printable
 from fitline.base.files import FileKind, writing
+lazy from fitline.sources.folders import files_of
 
 STDIN, STDOUT = 0, 1
 
 
 def require_safe(outputs: Iterable[tuple[Path, FileKind]], inputs: Sequence[str | Path]) -> None:
-    from fitline.sources.folders import files_of
-
     files = (file for name in inputs if name not in ("-", "") for file in files_of(Path(name)))
     read = {_identity(file) for file in files}
     if "-" in inputs:
@@ -46,6 +45,6 @@ def _identity(file: Path | int) -> tuple[int, int] | None:
     """What a regular file is known by, under any of its names."""
     try:
         status = os.stat(file)  # noqa: PTH116 - it may be a descriptor
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None

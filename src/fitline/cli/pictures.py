@@ -13,6 +13,7 @@ from fitline.estimate.fit import Fit
 from fitline.output.plots.canvas import as_png
 from fitline.output.plots.gallery import draw
 from fitline.questions.diagnostics.examine import ResidualSums
+lazy from fitline.output.report.page import write_divergence, write_report
 
 
 def write_pictures(fit: Fit, sums: ResidualSums, folder: Path | None, page: Path | None) -> None:
@@ -20,8 +21,6 @@ def write_pictures(fit: Fit, sums: ResidualSums, folder: Path | None, page: Path
     if folder is not None:
         write_figures(draw(fit, sums), folder)
     if page is not None:
-        from fitline.output.report.page import write_divergence, write_report
-
         if fit.solution.descent and fit.solution.descent.diverged:
             write_divergence(fit, sums, page)
         else:

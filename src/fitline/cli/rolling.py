@@ -14,6 +14,8 @@ from fitline.cli.tables import format_of, opened, print_notes, write_table
 from fitline.fitting.rolling import REFUSED, Rolling, prepare
 from fitline.fitting.spec import READING
 from fitline.output.windows import Layout, ends_of
+lazy from fitline.cli.pictures import write_figures
+lazy from fitline.output.plots.rolling import Courses
 
 
 def run_rolling(data: list[Any], options: dict[str, Any]) -> str | None:
@@ -29,8 +31,6 @@ def run_rolling(data: list[Any], options: dict[str, Any]) -> str | None:
     layout = Layout(rolling)
     frames = layout.frames(rolling)
     if folder:
-        from fitline.output.plots.rolling import Courses
-
         courses = Courses(layout)
         frames = _watched(frames, courses.add)
 
@@ -48,8 +48,6 @@ def run_rolling(data: list[Any], options: dict[str, Any]) -> str | None:
             shown, windows = ends_of(pl.concat([shown, frame])), windows + frame.height
         summary = layout.document(shown, windows, rolling.notes()).render(style)
     if folder:
-        from fitline.cli.pictures import write_figures
-
         write_figures(courses.draw(), folder)
     return summary
 

@@ -6,6 +6,9 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
 from fitline.base import progress
 
 PATIENCE = 0.7  # seconds of work before a bar appears
@@ -28,9 +31,6 @@ class _Bar:
         )
 
     def _open(self) -> None:
-        from rich.console import Console
-        from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
         columns = BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
         self._display = Progress(
             *columns, console=Console(stderr=True), transient=True, redirect_stdout=False

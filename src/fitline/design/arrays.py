@@ -24,6 +24,7 @@ from fitline.sources.arrays import (
 )
 from fitline.sources.batch import Meaning, Readers, Source
 from fitline.sources.options import ReadOptions
+lazy from fitline.sources.source import TableSource
 
 
 def bind_arrays(
@@ -72,8 +73,6 @@ def _source(recipe: Recipe, x: Any, columns: Iterable[Any], vectors: dict[str, A
 
 def _codes(labels: Any, name: str) -> Floats:
     """A number for each label, and NaN for a gap."""
-    from fitline.sources.source import TableSource
-
     partitions = TableSource({name: labels}, ReadOptions()).partitions(
         {name: LABEL}, Readers.THREADS
     )
@@ -137,8 +136,6 @@ def reopen(
     """New data for a fitted recipe: a table, an array X, or a tuple of arrays (X, y[, weights])."""
     predictors = recipe.formula.predictors
     if not is_array(data):
-        from fitline.sources.source import TableSource
-
         options = ReadOptions.of({"missing": recipe.missing, **reading})
         return TableSource(data, options, [*also, *recipe.meanings], client=client)
     if reading or any(recipe.meanings[name].kind == "category" for name in predictors):

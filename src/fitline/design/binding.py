@@ -1,10 +1,8 @@
 """Bind a formula to data: find its columns, expand its dot, and settle what each column means."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,11 +15,10 @@ from fitline.formula.functions import learners
 from fitline.formula.tree import Node, Sides
 from fitline.sources.batch import BOOLEAN_LEVELS, Meaning, Source, fold_name
 from fitline.sources.options import ReadOptions
-
-if TYPE_CHECKING:
-    from fitline.sources.cells.settle import Verdict
-    from fitline.sources.source import TableSource
-    from fitline.sources.table import Table
+lazy from fitline.formula.parser import parse_expression
+lazy from fitline.sources.cells.settle import Verdict
+lazy from fitline.sources.source import TableSource
+lazy from fitline.sources.table import Table
 
 LABEL = Meaning("category")
 
@@ -54,8 +51,6 @@ def bind(
     client: Any = None,
 ) -> list[Binding]:
     """One for each formula, or for the default if there is none. They share their source."""
-    from fitline.sources.source import TableSource
-
     nodes = [side for sides in formulas for side in sides]
     keys = [name for names in extras.keys.values() for name in names]
     hints = [name for node in nodes for name in node.names() if name != "pi"] + keys
@@ -106,8 +101,6 @@ def bind(
 
 def parse_extra(text: str, option: str) -> Node:
     """The condition of --where, or the arithmetic of --weights."""
-    from fitline.formula.parser import parse_expression
-
     node = parse_expression(text, f"value of {option}")
     expressions.check(node)
     if calls := learners(node):

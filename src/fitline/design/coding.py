@@ -1,7 +1,5 @@
 """Once the levels are known, choose the model's columns as R's treatment contrasts do."""
 
-from __future__ import annotations
-
 import math
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -11,6 +9,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csc_array
 
 from fitline.base.arrays import Floats, Integers, Mask
 from fitline.base.errors import FitlineError, quote, suggest
@@ -143,8 +142,6 @@ def _assemble(targets: Integers, values: Floats, size: int, indicator_columns: i
         matrix = np.zeros((size + 1, height))
         matrix[targets, np.arange(height)] = values
         return matrix[:size]
-    from scipy.sparse import csc_array
-
     entries = (values * (targets >= 0)).ravel("F"), np.maximum(targets, 0).ravel("F")
     return csc_array((*entries, np.arange(height + 1) * count), shape=(size, height))
 

@@ -1,7 +1,5 @@
 """Conditions on rows, in the three-valued logic of R and SQL: a gap may leave one undecided."""
 
-from __future__ import annotations
-
 import operator
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Put rows in the order of their times, within each group if there are groups."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial

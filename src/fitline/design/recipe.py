@@ -1,7 +1,5 @@
 """A formula bound to its columns, which turns batches into blocks."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Choose the usable rows of a batch: complete, of some weight, and meeting any condition."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Callable, Collection

@@ -1,11 +1,9 @@
 """All that the rows had to say, before any solver has been chosen."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,11 +19,9 @@ from fitline.summary.moments import Moments
 from fitline.summary.stack import Stack
 from fitline.summary.summary import Summary
 
-S = TypeVar("S", bound=Summary | Stack, covariant=True)
-
 
 @dataclass(frozen=True)
-class Sample(Generic[S]):
+class Sample[S: Summary | Stack]:
     """The summary of all the rows, or a stack with that of each group, and how they were read."""
 
     recipe: Recipe

@@ -1,7 +1,5 @@
 """Turn batches into the rows of a series, and lay those out by group for fitting windows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 

@@ -5,8 +5,6 @@ the levels' coefficients, then what is left of the columns has the products G âˆ
 on those gives the coefficients of the fit that has every dummy.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property

@@ -4,14 +4,14 @@ Two ways of clustering add their meats, less that of their intersection (Cameron
 Miller). Absorbed effects that are nested in a cluster cost no degrees of freedom.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy import sparse
+lazy from scipy.sparse import csc_array
 
 from fitline.base.arrays import Floats, Integers
 from fitline.design.rows import Rows
@@ -19,6 +19,7 @@ from fitline.estimate.covariance import Covariance, Sandwich
 from fitline.estimate.estimate import Estimate
 from fitline.estimate.residuals import Residuals
 from fitline.summary.index import Index, renumber
+lazy from fitline.summary.kernels.by_code_compiled import add_by
 
 CHUNK_NUMBERS = 2**20
 REPAIRED = "The two-way clustered covariance had negative eigenvalues, which were set to zero."
@@ -52,7 +53,9 @@ class Scores:
     nested: dict[tuple[int, int], Nesting]  # by effect and way, unless they are the same column
 
     def __add__(self, other: Scores) -> Scores:
-        clusters, places = zip(*map(Index.union, self.clusters, other.clusters), strict=True)
+        clusters, places = zip(
+            *map(Index.union, self.clusters, other.clusters, strict=True), strict=True
+        )
         both = [np.append(self.codes[k], places[k][theirs]) for k, theirs in enumerate(other.codes)]
         codes, cells = _cells(both, clusters)
         if isinstance(self.sums, np.ndarray):  # neither side has a cell twice
@@ -131,8 +134,6 @@ def _cells(codes: Sequence[Integers], clusters: Sequence[Index]) -> tuple[list[I
 
 def _sums_by(first: Residuals, chunks: Iterable[Residuals], codes: Integers, size: int) -> Any:
     if first.block.large and isinstance(first.x, np.ndarray):
-        from fitline.summary.kernels.by_code_compiled import add_by
-
         sums = np.zeros((size, len(first.x)))
         for chunk in chunks:
             add_by(sums, codes[chunk.rows], np.ascontiguousarray(chunk.x), chunk.scores)
@@ -173,15 +174,11 @@ def _repaired(meat: Floats, estimate: Estimate) -> Floats:
 
 def _adder(codes: Integers, size: int, weights: Any) -> Any:
     """The sparse matrix that adds up weighted rows by their code."""
-    from scipy.sparse import csc_array
-
     return csc_array((weights, codes, np.arange(len(codes) + 1)), shape=(size, len(codes)))
 
 
 def _pooled(parts: Sequence[Any], codes: Integers, size: int) -> Any:
     """The rows of all the parts, added up by their code."""
-    from scipy import sparse
-
     adder = _adder(codes, size, np.ones(len(codes)))
     if sparse.issparse(parts[0]):
         return adder.tocsr() @ sparse.vstack(parts, format="csr")

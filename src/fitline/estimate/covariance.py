@@ -1,7 +1,5 @@
 """The covariance of the coefficients, and the contract of a kind of standard error."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

@@ -8,8 +8,10 @@ import functools
 from typing import Any
 
 import numpy as np
+lazy from numba.extending import overload, register_jitable
 
 from fitline.base.arrays import Floats, Mask
+lazy from fitline.summary.kernels.jit import jit
 
 TOLERANCE = 1e-10
 ERROR = 2e-15  # of float64 products and their elimination, relative to the columns' lengths
@@ -119,10 +121,6 @@ def _windows(a: Floats) -> Any:
 
 @functools.cache
 def compiled_solve() -> Any:
-    from numba.extending import overload, register_jitable
-
-    from fitline.summary.kernels.jit import jit
-
     overload(_windows, inline="always", strict=False)(lambda a: lambda a: range(a.shape[-1]))
     for function in (_eliminate, _inverse_diagonal, _doubt):
         register_jitable(error_model="numpy")(function)

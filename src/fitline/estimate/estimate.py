@@ -1,7 +1,5 @@
 """What a solver found, in the form that inference, residuals and predictions read."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

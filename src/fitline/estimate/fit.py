@@ -1,7 +1,5 @@
 """A fit as a plain value: what was read, how it was solved, and what came out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

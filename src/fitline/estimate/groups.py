@@ -1,7 +1,5 @@
 """A fit for each group of rows. Groups that have the same design are solved as one stack."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -80,7 +78,7 @@ class GroupedFit:
             alike = [places[members] for _, members in split(designs)]
         samples = (Sample(self.recipe, stack.take(members)) for members in alike)
         fits = (Fit.solve(sample, self.solver, self.level) for sample in samples)
-        return list(map(Part, alike, fits))
+        return list(map(Part, alike, fits, strict=True))
 
     def places(self, rows: Rows, advice: str | None = "") -> Integers:
         """Each row's group. One that was not fitted is refused with the `advice`, or else is -1."""

@@ -1,6 +1,7 @@
 """Whether instruments are strong enough, and whether they agree with each other."""
 
 import numpy as np
+lazy from scipy.special import chdtrc
 
 from fitline.base.errors import listing, quote
 from fitline.estimate.anova import leave_out
@@ -53,8 +54,6 @@ def _inputs(term: Term) -> set[str]:
 
 def overidentification_p(fit: Fit) -> float:
     """Sargan's test that the residuals are unrelated to the instruments. It needs spare ones."""
-    from scipy.special import chdtrc
-
     instruments, estimate = fit.problem.instruments, fit.estimate
     if instruments is None or not estimate.rss:
         return np.nan

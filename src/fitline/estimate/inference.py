@@ -6,6 +6,7 @@ NaN stands for undefined. Leading axes are groups, so one call serves a fit or a
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
 from fitline.base.arrays import Floats, positive
 from fitline.estimate.covariance import Covariance
@@ -36,28 +37,20 @@ class Goodness(NamedTuple):
 
 
 def critical_t(df: Any, level: float) -> Any:
-    from scipy.special import stdtrit
-
     return -stdtrit(df, (1 - level) / 2)
 
 
 def two_sided_p(t: Any, df: Any) -> Any:
-    from scipy.special import stdtr
-
     return 2 * stdtr(df, -np.abs(t))
 
 
 def f_test_p(f: Any, df_effect: Any, df_error: Any) -> Any:
-    from scipy.special import fdtrc
-
     if np.isinf(df_error).any():  # the errors are known
         return chi_squared_p(f * df_effect, df_effect)
     return fdtrc(df_effect, df_error, f)
 
 
 def chi_squared_p(statistic: Any, df: Any) -> Any:
-    from scipy.special import chdtrc
-
     return chdtrc(df, statistic)
 
 
@@ -86,7 +79,7 @@ def goodness(estimate: Estimate, covariance: Covariance) -> Goodness:
         undefined = Goodness._make(np.array(np.nan) for _ in Goodness._fields)._replace(mse=mse)
         if not estimate.has_errors:
             return undefined._replace(r_squared=1 - rss / positive(estimate.tss))
-        f = np.array(_wald_f(estimate, covariance))
+        f: Any = np.array(_wald_f(estimate, covariance))
         p = f_test_p(f, rank - first, positive(covariance.df))
         return undefined._replace(df_residual=estimate.df_residual, f_statistic=f, f_p=p)
     explained = np.square(estimate.effects[..., first:]).sum(-1)
@@ -96,7 +89,7 @@ def goodness(estimate: Estimate, covariance: Covariance) -> Goodness:
         total = positive(estimate.tss if estimate.absorption is None else estimate.absorption.tss)
         r_squared, means = 1 - rss / total, first or estimate.absorption is not None
     df, df_model = positive(estimate.df_residual), positive(rank - first)
-    f: Any = explained / df_model / positive(estimate.error_variance)
+    f = explained / df_model / positive(estimate.error_variance)
     if not covariance.is_classical:
         f = _wald_f(estimate, covariance)
     deviance = n * (np.log(2 * np.pi * positive(rss) / n) + 1) - estimate.log_weights

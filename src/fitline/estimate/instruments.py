@@ -4,8 +4,6 @@ Project every column on the instruments, among which the exogenous terms count. 
 the projections gives the coefficients and their bread, and what it leaves is Sargan's statistic.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -50,9 +48,8 @@ class Instruments:
         products[moved[:, None], moved] = inner(along, along)
         gram = Gram(structural.gram.origin, products)
         projection = np.eye(size, len(names)) * ~is_endogenous[:, None]
-        projection[np.flatnonzero(is_endogenous)[:, None], places] = (
-            inner(along[:-1], basis).hi / lengths[z]
-        )
+        endogenous = np.flatnonzero(is_endogenous)[:, None]
+        projection[endogenous, places] = inner(along[:-1], basis).hi / lengths[z]
 
         n_excluded = np.count_nonzero(basis.hi.diagonal()[places >= size])
         projected = replace(structural, gram=gram, floor=_bits(structural))

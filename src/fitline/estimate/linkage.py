@@ -3,8 +3,6 @@
 Both follow from the counts by level and by pair of levels, so they hold for merged fits too.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +10,8 @@ from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
+lazy from scipy.sparse.csgraph import connected_components
 
 from fitline.base.arrays import Integers, Mask
 from fitline.summary.absorbed import AbsorbedSums
@@ -91,9 +91,6 @@ def _has_hub(counts: Any, down: int, across: int) -> bool:
 
 def _connected_sets(counts: Any) -> tuple[Integers, Integers]:
     """The number of the set of each level down the table, and of each across it."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
-
     counts = as_sparse(counts)
     if counts.format == "csc":
         return _connected_sets(counts.T)[::-1]

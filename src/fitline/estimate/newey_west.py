@@ -4,8 +4,6 @@ With Bartlett's weights and L lags, the meat is Σ m mᵀ / (L + 1), where m run
 of L + 1 scores. So its cost does not grow with L, and it is never negative.
 """
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """From a sample to the problem that a solver gets, and from its solution to an estimate."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

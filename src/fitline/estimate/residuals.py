@@ -1,7 +1,5 @@
 """The residual, the leverage and the influence of each row, under the fit that is reported."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

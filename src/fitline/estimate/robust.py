@@ -1,7 +1,5 @@
 """Errors that allow for uneven spread: White's HC0, and MacKinnon and White's HC1 to HC3."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Several responses that were summarised in one pass."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

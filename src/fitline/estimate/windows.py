@@ -16,6 +16,7 @@ from fitline.solvers.contract import Problem
 from fitline.solvers.exact import Exact
 from fitline.summary.moments import Moments
 from fitline.summary.windows import Growing, Series, Sums, sliding
+lazy from fitline.summary.kernels import windows
 
 COMPILE_FROM = 2.5e7  # rows times columns cubed; NumPy is done with less before Numba has loaded
 CHUNK = 2**17  # products at a time
@@ -65,8 +66,6 @@ class WindowSolver:
 
     def _slide_in_float64(self, series: Series, size: int, figures: Floats, pending: Mask) -> None:
         """Fill in the figures. Only the doubtful ones stay pending."""
-        from fitline.summary.kernels import windows
-
         step = size * max(1, self.chunk // size)
         df, rounding = np.full(step, float(size - self.terms)), self.rounding[self._columns]
         for start in range(size - 1, series.height, step):

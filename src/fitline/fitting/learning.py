@@ -17,7 +17,7 @@ from fitline.sources.batch import Batch
 class Sketches(dict[str, Any]):
     """By the text of the call."""
 
-    def __add__(self, other: "Sketches") -> "Sketches":
+    def __add__(self, other: Sketches) -> Sketches:
         return Sketches({text: sketch + other[text] for text, sketch in self.items()})
 
 

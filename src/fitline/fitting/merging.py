@@ -4,7 +4,7 @@ import functools
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from fitline.base.errors import FitlineError, listing, quote
 from fitline.design.arrays import reopen
@@ -20,8 +20,6 @@ from fitline.solvers.contract import Solver
 from fitline.sources.batch import fold_name
 from fitline.summary.folds import LEAST_SAVED
 
-F = TypeVar("F", bound=Fit | GroupedFit)
-
 FOR_ERRORS = (Role.CLUSTER, Role.TIME)  # which only the old errors needed
 STALE = (
     "Robust errors and diagnostics need all the rows, so they were dropped: the errors are "
@@ -30,7 +28,9 @@ STALE = (
 REPEATED = "The same data was added more than once, so its rows count more than once."
 
 
-def update(fit: F, data: Any, reading: Mapping[str, Any], client: Any, again: bool = True) -> F:
+def update[F: Fit | GroupedFit](
+    fit: F, data: Any, reading: Mapping[str, Any], client: Any, again: bool = True
+) -> F:
     """The fit to the old rows and these. Only with `again` may they be rows that it holds."""
     fit.solver.without_rows()  # refuse before reading
     old, recipe = fit.sample, fit.recipe.without(*FOR_ERRORS)
@@ -44,7 +44,7 @@ def update(fit: F, data: Any, reading: Mapping[str, Any], client: Any, again: bo
     return merge([fit], new)
 
 
-def merge(fits: Sequence[F], *more: Sample[Any]) -> F:
+def merge[F: Fit | GroupedFit](fits: Sequence[F], *more: Sample[Any]) -> F:
     """One fit to the rows of them all, and to any `more` that have been summarised."""
     if len(set(map(type, fits))) > 1:
         raise FitlineError("The models cannot be joined: some are grouped, and some are not.")

@@ -1,7 +1,5 @@
 """A fit for each window of rows. One pass finds the levels and any faults; a second streams."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial

@@ -1,10 +1,8 @@
 """The one path from data and a spec to a fit: bind, learn, summarise, solve, and examine."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -28,8 +26,6 @@ from fitline.solvers.contract import DivergenceError, RowChunk, RowReader, Solve
 from fitline.sources.batch import Batch, Locator, Source
 from fitline.summary.block import Dropped
 from fitline.summary.summary import Summary
-
-R = TypeVar("R")
 
 
 def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> list[Run]:
@@ -124,7 +120,7 @@ class _Rows:
     def n(self) -> int:
         return self.sample.summary.n
 
-    def each(self, task: Callable[[RowChunk], R]) -> Iterator[R]:
+    def each[R](self, task: Callable[[RowChunk], R]) -> Iterator[R]:
         sample = self.sample
         origin, complete = (
             sample.moments(sample.summary).origin,

@@ -1,7 +1,5 @@
 """All that was asked of a fit. Every interface builds one, so they all refuse the same things."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -19,6 +17,7 @@ from fitline.questions.diagnostics.examine import ResidualPass
 from fitline.solvers.contract import Solver
 from fitline.solvers.exact import Exact
 from fitline.sources.options import ReadOptions
+lazy from fitline.formula.parser import parse
 
 DEFAULT_FOLDS = 5
 DEFAULT_LEVEL = 0.95
@@ -166,8 +165,6 @@ class Spec:
     def sides(self) -> list[Sides]:
         if not self.formulas:
             return []
-        from fitline.formula.parser import parse  # arrays need no parser
-
         return [parse(formula) for formula in self.formulas]
 
     @property

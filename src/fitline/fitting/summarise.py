@@ -1,11 +1,9 @@
 """The first pass: rows into a summary, into one for each fold, or into one for each group."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +22,6 @@ from fitline.summary.fingerprint import Fingerprints
 from fitline.summary.folds import Folds
 from fitline.summary.stack import COMPILE_FROM, Stack
 from fitline.summary.summary import Summary
-
-S = TypeVar("S", Summary, Folds)
 
 
 @dataclass(frozen=True)
@@ -95,7 +91,9 @@ def _share(recipe: Recipe, task: Callable[[Batch], Any], batch: Batch) -> Share:
     return Share(task(batch), batch.locator.source, frozenset(unmatched))
 
 
-def _hopefully(recipe: Recipe, multiply: Callable[[Block], S], batch: Batch) -> S:
+def _hopefully[S: (Summary, Folds)](
+    recipe: Recipe, multiply: Callable[[Block], S], batch: Batch
+) -> S:
     """Multiply plain columns unscreened, so that clean data is read just once.
 
     A gap or a wild value leaves the sums undefined. Only then are the rows screened, which

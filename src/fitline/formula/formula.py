@@ -1,7 +1,5 @@
 """A whole formula: the response, the terms, and any absorbed effects and instruments."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -3,8 +3,6 @@
 Each column is held as a cubic between each two knots, and a straight line beyond the ends.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import re

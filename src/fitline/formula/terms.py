@@ -1,7 +1,5 @@
 """Expand a formula into R's terms, in R's order."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

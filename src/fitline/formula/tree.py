@@ -1,7 +1,5 @@
 """The syntax tree of a formula. Each node prints as R would print it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

@@ -1,12 +1,12 @@
 """What users get back: results that print as the command does, and show in a notebook."""
 
-from __future__ import annotations
-
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any
+
+lazy import polars as pl
 
 from fitline.output import documents
 from fitline.output.formats import Document, Format
@@ -14,14 +14,8 @@ from fitline.questions.effects import EffectsResult
 from fitline.questions.hypotheses import HypothesesResult
 from fitline.questions.scoring import Score
 
-if TYPE_CHECKING:
-    import polars as pl
 
-R = TypeVar("R", bound=Mapping[str, Any], covariant=True)
-T = TypeVar("T")
-
-
-class Answer(ABC, Generic[R]):
+class Answer[R: Mapping[str, Any]](ABC):
     @abstractmethod
     def to_dict(self) -> R:
         """What the command prints with `--json`."""
@@ -44,7 +38,7 @@ class Answer(ABC, Generic[R]):
         return self._document().as_html()
 
 
-class Key(Generic[T]):
+class Key[T]:
     """An attribute that gives the result's entry of the same name, or None if it has none."""
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -55,7 +49,7 @@ class Key(Generic[T]):
         return found  # type: ignore[no-any-return]
 
 
-class Settled(Answer[R]):
+class Settled[R: Mapping[str, Any]](Answer[R]):
     """An answer that was worked out in full when it was asked for."""
 
     def __init__(self, result: R) -> None:
@@ -74,8 +68,6 @@ class Effects(Settled[EffectsResult]):
     @property
     def table(self) -> pl.DataFrame:
         """Them all, a row each."""
-        import polars as pl
-
         names, *rows = self._document().data()
         schema = {str(n): pl.Float64 if n in documents.INTERVAL else pl.String for n in names}
         return pl.DataFrame(rows, schema, orient="row")
@@ -111,6 +103,4 @@ class Diagnosis(dict[str, Any]):
 
 
 def frame(columns: Mapping[str, Any]) -> pl.DataFrame:
-    import polars as pl
-
     return pl.DataFrame(dict(columns), nan_to_null=True)

@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+lazy from rich.cells import cell_len
+
 from fitline.base.errors import printable, require_choice
 
 Format = Literal["text", "markdown", "latex", "csv"]
@@ -87,8 +89,6 @@ def _cells(text: str) -> int:
     """How many columns of a terminal a text takes."""
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len
-
     return cell_len(text)
 
 

@@ -1,12 +1,11 @@
 """Fits by group as a table, and as the dictionary that `--json` prints."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, cast
+from typing import Any, TypedDict, cast
 
 import numpy as np
+lazy import polars as pl
 
 from fitline.base.errors import count, listing
 from fitline.design.ordering import FILE_ORDER
@@ -15,9 +14,7 @@ from fitline.estimate.groups import GroupedFit
 from fitline.output import text
 from fitline.output.results import FitResult, as_dicts, figures
 from fitline.summary.block import Dropped
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from fitline.sources.forks import require_polars
 
 Key = str | int | float | bool
 COLUMNS = {name: key for name, key in text.COLUMNS.items() if name != "term"} | {
@@ -46,10 +43,6 @@ def typed_keys(keys: Sequence[str]) -> list[Key]:
 
 def tidy_table(fit: GroupedFit) -> pl.DataFrame:
     """A Polars frame with a row for each group and term."""
-    import polars as pl
-
-    from fitline.sources.forks import require_polars
-
     require_polars()
     rank = np.zeros(len(fit.sample.summary.keys), int)
     rank[list(fit.index.values())] = np.arange(len(fit.index))

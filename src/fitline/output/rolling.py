@@ -1,9 +1,7 @@
 """What `fit_rolling` gives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 import polars as pl
 
@@ -11,9 +9,8 @@ from fitline.fitting.rolling import Rolling
 from fitline.output.answers import Answer
 from fitline.output.formats import Document
 from fitline.output.windows import Layout
-
-if TYPE_CHECKING:
-    from fitline.output.plots.gallery import Figures
+lazy from fitline.output.plots.gallery import Figures
+lazy from fitline.output.plots.rolling import Courses
 
 
 class RollingResult(TypedDict):
@@ -63,9 +60,6 @@ class RollingFit(Answer[RollingResult]):
 
     def plot(self) -> Figures:
         """Matplotlib figures by name: each coefficient over time, with its band."""
-        from fitline.output.plots.gallery import Figures
-        from fitline.output.plots.rolling import Courses
-
         courses = Courses(self._layout)
         courses.add(self.table)
         return Figures(courses.draw())

@@ -1,7 +1,5 @@
 """Rolling fits as a table with a row for each window, as JSON, and as a short document."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

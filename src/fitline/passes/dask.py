@@ -74,7 +74,7 @@ def require_fitline(client: Any) -> None:
 def _cluster_faults() -> Iterator[None]:
     try:
         yield
-    except (FitlineError, MemoryError):
+    except FitlineError, MemoryError:
         raise
     except Exception as error:  # Dask's own, or whatever the code of a Dask frame raises
         reason = printable(str(error) or type(error).__name__)

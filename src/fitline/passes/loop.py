@@ -4,27 +4,25 @@ A task turns a batch into a result, and results add. They are added as a tree in
 the rows, so the same input gives the same bits, and a result that grows is not copied often.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from fitline.base import progress
 from fitline.base.arrays import add_up
 from fitline.base.errors import FitlineError
 from fitline.sources.batch import Batch, CutInQuotesError, Meaning, Partition, Readers, Source
 from fitline.sources.remarks import Remarks
-
-R = TypeVar("R")
+lazy from fitline.base import threads
+lazy from fitline.passes import dask
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[R]):
+class Outcome[R]:
     """A task's result on some rows, and what the reader had to say of them."""
 
     result: R
@@ -36,7 +34,7 @@ class Outcome(Generic[R]):
         return Outcome(result, self.rows + other.rows, self.remarks + other.remarks)
 
 
-def run(
+def run[R](
     task: Callable[[Batch], R],
     source: Source,
     meanings: Mapping[str, Meaning],
@@ -57,7 +55,7 @@ def run(
     return outcome
 
 
-def each(
+def each[R](
     task: Callable[[Batch], R],
     source: Source,
     meanings: Mapping[str, Meaning],
@@ -77,12 +75,12 @@ def each(
     remarks.settled(meanings)
 
 
-def _work(task: Callable[[Batch], R], partition: Partition) -> Outcome[R]:
+def _work[R](task: Callable[[Batch], R], partition: Partition) -> Outcome[R]:
     outcomes = (Outcome(task(batch), batch.height, Remarks.of(batch)) for batch in partition())
     return add_up(outcomes)
 
 
-def _map(
+def _map[R](
     work: Callable[[Partition], R],
     partitions: Iterator[Partition],
     whole_pass: contextlib.ExitStack | None,
@@ -90,8 +88,6 @@ def _map(
     first = list(islice(partitions, 2))
     if len(first) < 2:
         return map(work, first)
-    from fitline.base import threads
-
     if whole_pass is not None:
         whole_pass.enter_context(threads.one_blas_thread())
     return threads.in_order(work, _faults_last(chain(iter(first), partitions)))
@@ -109,11 +105,9 @@ def _raise(error: Exception) -> Any:
     raise error
 
 
-def _on_cluster(
+def _on_cluster[R](
     task: Callable[[Batch], R], partitions: Iterator[Partition], client: Any
 ) -> Outcome[R]:
-    from fitline.passes import dask
-
     dask.require_fitline(client)
     graph = dask.Graph(functools.partial(_work, task))
     root = add_up(map(graph.leaf, _faults_last(partitions)), graph.sum)

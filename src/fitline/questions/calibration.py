@@ -4,14 +4,13 @@ Ordinary predictions trace the curve on a grid, and the nearest points are moved
 Between two points it then only rises or falls, so each solution shows as a change of sign.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize.elementwise import find_minimum, find_root
 
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers, Mask
@@ -166,7 +165,6 @@ class Curves:
 
     def trace(self, name: str, grid: Floats) -> tuple[Floats, Floats]:
         """Points x, and the column `name` at them: a row of each for each row of data."""
-        from scipy.optimize.elementwise import find_minimum
 
         def height(x: Floats, row: Integers) -> Floats:
             return np.asarray(self.at(x, row)[name])
@@ -174,7 +172,9 @@ class Curves:
         first, alike = self._distinct()
         x = np.tile(grid, (len(first), 1))
         cuts = range(POINTS_AT_ONCE, x.size, POINTS_AT_ONCE)
-        parts = map(height, np.split(x.ravel(), cuts), np.split(first.repeat(len(grid)), cuts))
+        parts = map(
+            height, np.split(x.ravel(), cuts), np.split(first.repeat(len(grid)), cuts), strict=True
+        )
         y = np.concatenate(list(parts)).reshape(x.shape)
 
         # Where the curve ends, as sqrt(x) does at 0, the first point beyond moves onto that end.
@@ -208,8 +208,6 @@ class Curves:
 
 
 def _root(function: Callable[..., Floats], left: Floats, right: Floats, row: Integers) -> Any:
-    from scipy.optimize.elementwise import find_root
-
     return find_root(function, (left, right), args=(row,), maxiter=150)
 
 

@@ -4,8 +4,6 @@ It is the reference grid of R's emmeans, with outer weights. The grid is never b
 each term needs only the categories that it uses.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace

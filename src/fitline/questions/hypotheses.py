@@ -15,6 +15,7 @@ from fitline.estimate.fit import Fit
 from fitline.estimate.inference import critical_t, f_test_p, two_sided_p
 from fitline.formula.terms import Term, label
 from fitline.formula.tree import Node
+lazy from fitline.formula.parser import parse_expression
 
 
 class HypothesesResult(TypedDict):
@@ -189,8 +190,6 @@ def _no_term(name: str, design: Design) -> FitlineError:
 
 
 def _side(spelled: str, text: str, design: Design) -> Floats:
-    from fitline.formula.parser import parse_expression
-
     try:
         with np.errstate(all="ignore"):
             row = _linear(parse_expression(spelled, "hypothesis"), len(design.names))

@@ -4,8 +4,6 @@ A typical change runs between the lowest and the highest point of the fit among 
 the rows. For a straight line that is from the 10th percentile to the 90th.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from contextlib import suppress

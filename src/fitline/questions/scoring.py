@@ -1,7 +1,5 @@
 """Score predictions against what happened."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, fields
 from typing import TypedDict

@@ -1,12 +1,10 @@
 """What every solver is given, what it declares, and what it returns."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,8 +13,6 @@ from fitline.base.errors import FitlineError
 from fitline.solvers.algebra.least_squares import LeastSquares, least_squares
 from fitline.sources.batch import Locator
 from fitline.summary.moments import Moments
-
-R = TypeVar("R")
 
 
 class RowChunk(NamedTuple):
@@ -38,7 +34,7 @@ class RowReader(Protocol):
     @property
     def n(self) -> int: ...
 
-    def each(self, task: Callable[[RowChunk], R]) -> Iterator[R]:
+    def each[R](self, task: Callable[[RowChunk], R]) -> Iterator[R]:
         """Read the rows again, and give a task's result on each chunk, in order."""
 
 

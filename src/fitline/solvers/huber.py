@@ -7,8 +7,6 @@ Reweighted least squares is repeated, as in R. But once no row changes sides, th
 linear in the coefficients and the scale together, and are solved at a stroke.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -78,7 +76,7 @@ class Sums(NamedTuple):
         )
 
     def __add__(self, other: Sums) -> Sums:  # type: ignore[override]
-        return Sums(*map(operator.add, self, other))
+        return Sums(*map(operator.add, self, other, strict=True))
 
 
 def _scale(middle: Floats) -> float:

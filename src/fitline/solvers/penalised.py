@@ -93,7 +93,7 @@ class ElasticNet(Solver):
         variances = (covariance.diagonal()[:-1] / scales**2)[covariance.diagonal()[:-1] > 0]
         if not variances.size:
             return np.geomspace(1.0, 1e-4, PATH_LENGTH)
-        top, bottom = 1e3 * float(variances.max()), 1e-6 * variances.min()
+        top, bottom = 1e3 * float(variances.max()), 1e-6 * float(variances.min())
         if self.l1_ratio > 0:
             top = (np.abs(covariance[:-1, -1] / scales).max() or 1.0) / self.l1_ratio
             ridge_part = max(1 - self.l1_ratio, 1e-300)

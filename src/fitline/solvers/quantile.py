@@ -8,8 +8,6 @@ without end, so each response is nudged by a random amount as small as its round
 nudge is taken back once the rows are chosen.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 from statistics import NormalDist

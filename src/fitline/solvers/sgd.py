@@ -22,6 +22,7 @@ from fitline.solvers.descent.trace import COST_FACTORS, Trace
 from fitline.solvers.descent.tuning import Features
 from fitline.solvers.exact import Exact
 from fitline.solvers.spool import Spool
+lazy from fitline.summary.kernels.jit import jit_reordered
 
 STOP_WITHIN = 1e-4  # an open-ended run stops this close to the least cost, relatively
 NEAR = 0.05  # of the least cost
@@ -64,8 +65,6 @@ def step_through(
 
 @functools.cache
 def _compiled() -> Callable[..., Any]:
-    from fitline.summary.kernels.jit import jit_reordered
-
     return jit_reordered(step_through)  # type: ignore[no-any-return]
 
 

@@ -7,14 +7,12 @@ within some radius of the present fit, and that is a fair guide beyond it. An an
 radius is the answer for all the rows. Any other is the start of the next pass.
 """
 
-from __future__ import annotations
-
 import bisect
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,8 +24,8 @@ from fitline.solvers.spool import Spool
 from fitline.sources.batch import Locator
 from fitline.summary.double import Double
 from fitline.summary.quantiles import Tally
+lazy from fitline.base.threads import in_order, one_blas_thread
 
-R = TypeVar("R")
 LEAST_SAMPLE, SAMPLE_PER_COLUMN = 6_000, 60  # rows, in the pilot and again in what is sifted out
 MOST_PASSES, MOST_GROWTH = 40, 16
 TILE_NUMBERS = 2**19
@@ -128,13 +126,11 @@ class Sieve:
     def residuals(theta: Floats, rows: Floats) -> Floats:
         return np.asarray(rows[:, :NUDGE] @ np.append(-theta, 1.0))
 
-    def each(self, task: Callable[[Floats], R]) -> list[R]:
+    def each[R](self, task: Callable[[Floats], R]) -> list[R]:
         """One pass: a task's result on each tile of rows."""
         length = self.tile_length
         if self.n <= length:
             return [task(self._spool.tile(0, length))]
-        from fitline.base.threads import in_order, one_blas_thread
-
         with one_blas_thread():
             starts = range(0, self.n, length)
             return list(in_order(lambda start: task(self._spool.tile(start, length)), starts))

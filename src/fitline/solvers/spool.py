@@ -1,7 +1,5 @@
 """Rows kept for many visits: in memory while they are few, and on disk after that."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Iterable, Iterator
 

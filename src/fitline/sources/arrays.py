@@ -1,7 +1,5 @@
 """NumPy arrays as a source. Their columns are used where they lie."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial

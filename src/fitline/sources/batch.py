@@ -1,7 +1,5 @@
 """What sources deliver: batches of numbers and labels that know where their rows came from."""
 
-from __future__ import annotations
-
 import functools
 import math
 import re

@@ -6,6 +6,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+lazy from dask import base
+lazy from dask.delayed import Delayed, delayed
+lazy from dask.optimization import cull
+
 from fitline.base.errors import FitlineError, printable
 
 
@@ -29,9 +33,6 @@ def partitions_of(frame: Any, client: Any, twice: bool, scratch: Callable[[], Pa
 
     Others are computed together and kept: by the cluster, or else in a `scratch` folder.
     """
-    from dask import base
-    from dask.delayed import delayed
-
     with _computing(client):
         partitions = list(frame.to_delayed())
         if not twice and (separate := _separated(partitions)):
@@ -42,7 +43,7 @@ def partitions_of(frame: Any, client: Any, twice: bool, scratch: Callable[[], Pa
             return list(cluster.persist(partitions))
         folder = scratch()
         paths = [folder / str(k) for k in range(len(partitions))]
-        base.compute(*map(delayed(_save), partitions, paths))
+        base.compute(*map(delayed(_save), partitions, paths, strict=True))
     return [delayed(_load)(path) for path in paths]
 
 
@@ -53,9 +54,6 @@ def compute(partition: Any, client: Any) -> Any:
 
 def _separated(partitions: list[Any]) -> list[Any] | None:
     """Each partition with its own tasks alone; None if two need the same task, as in a shuffle."""
-    from dask.delayed import Delayed
-    from dask.optimization import cull
-
     graph, separate = dict(partitions[0].dask), []
     taken: set[Any] = set()
     for partition in partitions:

@@ -1,7 +1,5 @@
 """Notice a number such as -999 that may stand for a gap: it repeats, far from all the others."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass, field

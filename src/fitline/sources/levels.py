@@ -56,7 +56,7 @@ def _moment_name(time: str, fraction: str, zone: str) -> str | None:
         moment = dt.datetime.fromisoformat(time + zone)
         if zone:
             moment = moment.astimezone(dt.UTC).replace(tzinfo=None)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return f"{moment}{_trimmed(fraction)}".removesuffix(" 00:00:00")
 

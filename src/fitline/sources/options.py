@@ -1,7 +1,5 @@
 """The options that settle an ambiguous file."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -51,7 +49,7 @@ class ReadOptions:
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
-            except (LookupError, TypeError, ValueError):
+            except LookupError, TypeError, ValueError:
                 raise FitlineError(f"There is no encoding {quote(self.encoding)}.") from None
         if self.missing is not None:
             several = isinstance(self.missing, list | tuple | set)

@@ -1,7 +1,5 @@
 """What the reader saw besides rows. Remarks add, as the results of a pass do."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """Open whatever a user calls data as a sequence of tables, and read them with settled meanings."""
 
-from __future__ import annotations
-
 import io
 import os
 import shutil
@@ -27,6 +25,7 @@ from fitline.sources.options import ReadOptions
 from fitline.sources.streams import ZIP, reading, zipped_table
 from fitline.sources.table import Table
 from fitline.sources.text.table import TextTable
+lazy from fitline.sources.workbook import open_workbook
 
 WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
 WHOLE_FILE_BYTES = 2 * 2**20  # a cluster gives a file smaller than this to one worker, unopened
@@ -196,8 +195,6 @@ def open_table(
     if magic.startswith(PARQUET):
         return ParquetTable(path, label, options)
     if workbook:
-        from fitline.sources.workbook import open_workbook
-
         return open_workbook(path, label, options, hints)
     return TextTable(path, label, options, hints, like)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Literal
 
 from polars.exceptions import PanicException
+lazy from xopen import xopen
 
 from fitline.base.errors import FitlineError, listing, printable
 
@@ -36,7 +37,7 @@ def reading(label: str) -> Iterator[None]:
     """Report a failure of the disk, of a decompressor or of a library's reader as the data's."""
     try:
         yield
-    except (FitlineError, MemoryError):
+    except FitlineError, MemoryError:
         raise
     except (Exception, PanicException) as error:  # each format has errors of its own
         raise FitlineError(f"Cannot read {printable(label)}: {printable(_cause(error))}.") from None
@@ -77,12 +78,10 @@ def _decompress(
         elif kind == "xz":
             yield from _each_stream(stream, lzma.LZMADecompressor, size)
         else:
-            from xopen import xopen
-
             with xopen(stream, "rb", threads=0, format=kind) as plain:
                 while chunk := plain.read(size):
                     yield chunk
-    except (EOFError, MemoryError):
+    except EOFError, MemoryError:
         raise
     except Exception as error:
         reason = printable(_cause(error))

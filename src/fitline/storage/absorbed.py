@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from fitline.storage import schema
 from fitline.storage.arrays import pack, pack_precise, require, unpack, unpack_precise
@@ -70,8 +71,6 @@ def _effect(record: schema.Effect, width: int) -> EffectSums:
 
 
 def _table(record: schema.Table, shape: tuple[int, int]) -> Any:
-    from scipy.sparse import csr_array
-
     starts = unpack(record.starts, (shape[0] + 1,), "<i8")
     entries = (int(starts[-1]),)
     values, columns = unpack(record.values, entries), unpack(record.columns, entries, "<i8")

@@ -69,7 +69,7 @@ def _read(path: PathLike) -> dict[str, Any]:
         document = json.loads(text)
     except OSError as error:
         raise FitlineError(f"Cannot read {name}: {error.strerror}.") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         if FORMAT.encode() in start:
             raise FitlineError(f"{name} is cut short or damaged.") from None
         document = None

@@ -4,8 +4,6 @@ A field may be added if it has a default, which is not written. So a release tha
 field opens every file that does not use it, and refuses the others.
 """
 
-from __future__ import annotations
-
 from typing import Annotated, Literal
 
 import msgspec

@@ -4,8 +4,6 @@ With the products of the columns, these are the normal equations of the fit with
 every level. They are about zero and at full precision, so they add as they are.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -96,7 +94,9 @@ class AbsorbedSums:
             places = np.array([*range(self.offset), *(position[cell] for cell in part.cells)])
             return [each.widened(places, self.offset + len(cells)) for each in part.effects]
 
-        effects, places = zip(*map(EffectSums.joined, widened(self), widened(other)), strict=True)
+        effects, places = zip(
+            *map(EffectSums.joined, widened(self), widened(other), strict=True), strict=True
+        )
         pairs = {}
         for (i, j), ours in self.pairs.items():
             shape = len(effects[i].labels), len(effects[j].labels)

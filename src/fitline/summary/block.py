@@ -1,7 +1,5 @@
 """A block of the design: the numbers of some rows, ready to be multiplied."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple

@@ -5,8 +5,6 @@ run on BLAS by Ozaki's splitting: numbers are cut into slices so short that thei
 and the sums of those, need no rounding.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -3,8 +3,6 @@
 The sums come from the summaries of its blocks, so no row is looked at for this.
 """
 
-from __future__ import annotations
-
 import hashlib
 import zlib
 from collections.abc import Iterable

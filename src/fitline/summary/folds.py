@@ -6,8 +6,6 @@ would also give small data uneven folds. So while the distinct rows are few they
 dealt out evenly at the end, in the order of their hashes.
 """
 
-from __future__ import annotations
-
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -25,6 +23,7 @@ from fitline.base.errors import FitlineError
 from fitline.summary.block import Block, Dropped
 from fitline.summary.kernels import hashing
 from fitline.summary.summary import Summary
+lazy from fitline.summary.kernels import compiled
 
 MOST_WAITING = 4096  # distinct rows
 LEAST_SAVED = 5  # rows in a fold; the sums of fewer would give those rows away
@@ -32,12 +31,7 @@ LEAST_SAVED = 5  # rows in a fold; the sums of fewer would give those rows away
 
 def row_keys(block: Block, seed: int) -> Integers:
     start = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-    if block.large:
-        from fitline.summary.kernels import compiled
-
-        keys = compiled.row_keys(block, start)
-    else:
-        keys = hashing.row_keys(block, start)
+    keys = compiled.row_keys(block, start) if block.large else hashing.row_keys(block, start)
     for indicators in block.indicators:
         names = [zlib.crc32("\0".join(cell.levels).encode()) for cell in indicators.cells]
         keys = hashing.mix(keys, np.array(names, np.uint64)[indicators.codes])
@@ -128,7 +122,7 @@ class Folds:
 
 def add_folds(first: list[Summary], second: list[Summary]) -> list[Summary]:
     if first and second:
-        return list(map(add, first, second))
+        return list(map(add, first, second, strict=True))
     return first or second
 
 

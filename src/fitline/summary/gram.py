@@ -1,7 +1,5 @@
 """Cross-products about an origin near the data, where a large offset cannot drown them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,13 +1,12 @@
 """Labels by the million: kept in an array, and looked up without a Python string for each."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import polars as pl
 
 from fitline.base.arrays import Integers
 
@@ -31,8 +30,6 @@ class Index:
     def of(names: Sequence[str] | Index) -> Index:
         if isinstance(names, Index):
             return names
-        import polars as pl
-
         return Index(pl.Series(names, dtype=pl.String))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -54,8 +51,6 @@ class Index:
 
     @cached_property
     def _as_text(self) -> Index:
-        import polars as pl
-
         return Index(pl.Series(self.keys).cast(pl.String))
 
     @property

@@ -3,8 +3,6 @@
 They are sums about zero at full precision, so adding two sets needs no change of origin.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate

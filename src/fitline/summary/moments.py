@@ -1,7 +1,5 @@
 """The least-squares problem that a summary poses for chosen columns: what solvers start from."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,11 +1,10 @@
 """The rows, and their weight, for each pair of levels of two absorbed effects."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from fitline.base.arrays import Floats, Integers
 from fitline.summary.double import two_sum
@@ -84,8 +83,6 @@ def _dense_sum(ours: Any, theirs: Any, down: Integers, across: Integers, shape: 
 
 def table(values: Floats, down: Integers, across: Integers, shape: Shape) -> Any:
     """Values summed by their two codes. It is sparse, and compressed along its longer side."""
-    from scipy import sparse
-
     kind = sparse.csr_array if shape[0] >= shape[1] else sparse.csc_array
     return kind((values, (down.astype(np.int32), across.astype(np.int32))), shape=shape)
 

@@ -4,8 +4,6 @@ The tally is exact while the distinct values are few. Past that, their last bits
 until few enough are left. So it comes out the same however the rows are ordered and shared out.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

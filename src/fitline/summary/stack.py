@@ -1,7 +1,5 @@
 """One summary for each of many groups, computed and stored as arrays over the groups."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +15,7 @@ from fitline.summary.gram import Gram
 from fitline.summary.levels import EMPTY_RANGE, LevelSums, cell_ranges, join_ranges
 from fitline.summary.moments import FLOAT64_ROUNDING
 from fitline.summary.summary import Summary
+lazy from fitline.summary.kernels.compiled import products_by
 
 CHUNK = 2**17  # numbers shifted at a time
 COMPILE_FROM = 5e7  # products; NumPy takes about a second for so many
@@ -276,8 +275,6 @@ def _products(block: Block, codes: Integers, origin: Floats) -> Double:
             z[moved] = z[moved] - origin[:, moved].T[:, codes[rows]]
         left = z if block.weights is None else z * block.weights[rows].astype(float)
         if block.large or block.height * size**2 > COMPILE_FROM:
-            from fitline.summary.kernels.compiled import products_by
-
             products_by(codes[rows], left.hi, left.lo, z.hi, z.lo, out)
             continue
         for i, j in zip(*np.tril_indices(size), strict=True):

@@ -1,7 +1,5 @@
 """All that least squares needs to know of any number of rows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +15,7 @@ from fitline.summary.kernels.precision import multiply
 from fitline.summary.kernels.tiles import Census, Multiplier, Tiles
 from fitline.summary.levels import LevelSums
 from fitline.summary.moments import FLOAT64_ROUNDING
+lazy from fitline.summary.kernels.compiled import CompiledTiles
 
 
 @dataclass(frozen=True)
@@ -140,10 +139,5 @@ def _products(block: Block, levels: LevelSums) -> tuple[Gram, Census]:
         return Gram(np.zeros(width), Double.zeros(width, width)), census
     with np.errstate(all="ignore"):  # what overflows leaves the summary undefined
         rows: Multiplier
-        if block.large and not block.lows:
-            from fitline.summary.kernels.compiled import CompiledTiles
-
-            rows = CompiledTiles(block)
-        else:
-            rows = Tiles(block)
+        rows = CompiledTiles(block) if block.large and not block.lows else Tiles(block)
         return multiply(rows, block.height, levels, absorbing=bool(block.effects))

@@ -5,8 +5,6 @@ start of the next, so it is a suffix sum plus a prefix sum. Both are taken about
 the blocks meet, which lies in the window. So a row that has left a window leaves no trace.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

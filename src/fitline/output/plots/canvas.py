@@ -175,7 +175,7 @@ def cloud(axes: Axes, points: Points, view: str, colour: str = POINT) -> None:
     counts = density.counts
     shades = LinearSegmentedColormap.from_list("", [(colour, 0.2), (colour, 1.0)])
     axes.use_sticky_edges = False
-    crowded, scale = np.ma.masked_less(counts, 1).T, LogNorm(1, counts.max(initial=2))
+    crowded, scale = np.ma.masked_less(counts, 1).T, LogNorm(1, int(counts.max(initial=2)))
     axes.pcolormesh(*density.edges(), crowded, cmap=shades, norm=scale, rasterized=True)
     around = sliding_window_view(np.pad(counts > 0, 3), (7, 7)).sum((2, 3))
     lonely = (counts > 0) & (around <= 3)

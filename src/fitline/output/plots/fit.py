@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
+lazy from matplotlib import dates
 
 from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError
@@ -44,8 +45,6 @@ def data_frame(fit: Fit, x: str, title: str) -> tuple[Figure, Axes]:
     figure, axes = frame(title, x, response_label(fit))
     for axis, name in ((axes.xaxis, x), (axes.yaxis, response_label(fit))):
         if is_date(fit, name):  # Matplotlib also counts days from 1970
-            from matplotlib import dates
-
             ticks = dates.AutoDateLocator(minticks=3, maxticks=6)
             axis.set(major_locator=ticks, major_formatter=dates.ConciseDateFormatter(ticks))
     return figure, axes

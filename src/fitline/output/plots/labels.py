@@ -1,7 +1,5 @@
 """Names and numbers as a reader wants them, and short enough for their place in a picture."""
 
-from __future__ import annotations
-
 import calendar
 import math
 import textwrap

@@ -1,12 +1,11 @@
 """Tests on the residuals, from sums that are gathered as the rows go by. NaN is undefined."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import chdtrc
 
 from fitline.base.arrays import Floats
 from fitline.design.coding import Design
@@ -114,8 +113,6 @@ def _has_sizes(fit: Fit) -> bool:
 
 def breusch_pagan(fit: Fit, sums: CheckSums) -> tuple[float, float]:
     """Koenker's studentized statistic, n R² of the squared residuals on X, and its p."""
-    from scipy.special import chdtrc
-
     n, df = fit.estimate.n, fit.estimate.rank - 1
     total = sums.powers[3] - sums.powers[1] ** 2 / n
     applies = (
@@ -129,8 +126,6 @@ def breusch_pagan(fit: Fit, sums: CheckSums) -> tuple[float, float]:
 
 def uneven_spread(fit: Fit, sums: CheckSums) -> tuple[float, float]:
     """Breusch and Pagan's test; where that does not apply, its like on the fitted value alone."""
-    from scipy.special import chdtrc
-
     # With instruments, the residuals are meant to go with the fitted values.
     if fit.estimate.is_instrumented or not _has_sizes(fit):
         return np.nan, np.nan

@@ -1,7 +1,5 @@
 """Counts of points on a grid that coarsens as their range grows, so that two can be added."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One further pass that serves robust errors, diagnostics and pictures together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import partial

@@ -1,7 +1,5 @@
 """What stands for all the rows in pictures: counts, a uniform sample, and the extremes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

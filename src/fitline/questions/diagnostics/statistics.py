@@ -1,7 +1,5 @@
 """The tests on a fit's residuals and its most influential rows, as numbers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple

@@ -6,18 +6,23 @@ solved densely if it is small, and else by conjugate gradients. S is singular, s
 can move from one effect to another, but every solution gives the same fitted values.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
 from fitline.summary.pairs import as_sparse
+lazy from fitline.solvers.algebra.conjugate_gradients import (
+    RIDGE,
+    conjugate_gradients,
+    jacobi,
+    preconditioner,
+)
 
 PANEL_ROWS = 4096  # sums over levels go by panels, lest rounding errors pile up in a long one
 NULL = 1e-12  # an eigenvalue of S below this, on the scale of C's diagonal, is rounding
@@ -68,8 +73,6 @@ class Dummies:
         if self.is_small:
             rest = self._root @ (self._root.T @ right)
         else:
-            from fitline.solvers.algebra.conjugate_gradients import conjugate_gradients
-
             scale = np.maximum(self.d @ means**2 + (1 / self.c_diagonal) @ t**2, least)
             rest = conjugate_gradients(*self._iteration, self.c_diagonal, right, scale)
         solved = np.split(rest, self.starts[1:-1])
@@ -126,10 +129,6 @@ class Dummies:
     @cached_property
     def _iteration(self) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:
         """How to multiply by S, and by something near its inverse."""
-        from scipy import sparse
-
-        from fitline.solvers.algebra.conjugate_gradients import RIDGE, jacobi, preconditioner
-
         diagonal = sparse.diags_array(self.c_diagonal)
         lengths = np.sum([_row_lengths(table) for table in self.b], axis=0, dtype=float)
         if lengths @ lengths <= MOST_FORMED * lengths.sum():

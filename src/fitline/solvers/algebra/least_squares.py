@@ -1,7 +1,5 @@
 """The minimum of Σ w (y − Xβ)², with all that inference needs, for one problem or a stack."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -4,6 +4,7 @@ Both routes return an upper triangular `basis` such that X @ basis has orthonorm
 """
 
 import numpy as np
+lazy from scipy.linalg.lapack import dtrtri
 
 from fitline.base.arrays import Floats, Mask
 from fitline.summary.double import Double
@@ -45,8 +46,6 @@ def _cholesky(products: Floats) -> Floats:
 def _invert(lower: Floats) -> Floats:
     if lower.ndim > 2 or len(lower) < SCIPY_FROM:
         return np.asarray(np.linalg.inv(lower.mT).mT)  # nothing pivots, so the zeros stay exact
-    from scipy.linalg.lapack import dtrtri
-
     return np.asarray(dtrtri(lower.T)[0].T)
 
 

@@ -1,7 +1,5 @@
 """Choose the features, the rate and the momentum of a descent, from the curvature of its cost."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Decide what each column means from its first rows, looking further while they leave doubt."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -50,7 +50,7 @@ class Body:
     missing: Collection[str] = ()
 
     @staticmethod
-    def of(rows: Sequence[Row], complete: bool, options: ReadOptions) -> "Body":
+    def of(rows: Sequence[Row], complete: bool, options: ReadOptions) -> Body:
         filled = [k for k, row in enumerate(rows) if any(row)]
         if options.rows and options.rows < len(filled):
             rows, complete = rows[: filled[options.rows]], True

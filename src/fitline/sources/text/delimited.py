@@ -36,7 +36,7 @@ class Request:
         positions: Mapping[str, int],
         dialect: Dialect,
         missing: Sequence[str] | None,
-    ) -> "Request":
+    ) -> Request:
         """Ask for floats wherever the first rows suggest that Polars can give them."""
         marks = Counter(m.decimal for m in meanings.values() if m.kind == "number")
         decimal = marks.most_common(1)[0][0] if marks else "."

@@ -4,6 +4,8 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 
+lazy import chardet
+
 from fitline.base.errors import FitlineError, printable
 from fitline.sources.text.records import BadRecordError
 
@@ -14,8 +16,6 @@ def detect_encoding(data: bytes) -> str | None:
     """The encoding that the first unusual bytes show; None if all are ASCII, which shows none."""
     if data.isascii() and b"\0" not in data[:2]:
         return None
-    import chardet
-
     unusual = re.search(rb"[\0\x80-\xff]", data)
     start = unusual.start() // 256 * 256 if unusual else 0
     found = chardet.detect(data[start:], max_bytes=8192, include_encodings=ENCODINGS)

@@ -31,7 +31,7 @@ class Opening(NamedTuple):
     whole: bool  # there are no more
 
     @staticmethod
-    def read(chunks: Iterator[bytes], skip: int) -> "Opening":
+    def read(chunks: Iterator[bytes], skip: int) -> Opening:
         """Read lines enough to judge by, and one more chunk, to know a short file for whole."""
         parts: list[bytes] = []
         lines = 0

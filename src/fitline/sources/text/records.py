@@ -49,12 +49,12 @@ class Text:
     def line_at(self, position: int) -> int:
         return int(self.lines[self.data.count(b"\n", 0, position)])
 
-    def up_to(self, line: int) -> "Text":
+    def up_to(self, line: int) -> Text:
         """The first lines, as the last of their table."""
         end = line_ends(self.data)[line - 1] + 1
         return replace(self, data=self.data[:end], lines=self.lines[:line], last=True)
 
-    def without(self, spans: Iterable[tuple[int, int]]) -> "Text":
+    def without(self, spans: Iterable[tuple[int, int]]) -> Text:
         """Leave out spans of whole lines. The others keep their numbers."""
         edges = [0, *chain.from_iterable(spans), len(self.data)]
         if len(edges) == 2:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from fitline.base.arrays import Floats, Integers
 from fitline.summary.double import Double
+lazy from fitline.summary.kernels import by_code_compiled
 
 
 def sums_by(
@@ -15,8 +16,6 @@ def sums_by(
 ) -> Double:
     """Σ w z for each column z, with a row for each code."""
     if large:
-        from fitline.summary.kernels import by_code_compiled
-
         return by_code_compiled.sums_by(columns, weights, codes, size)
     sums = Double.zeros(size, len(columns))
     for j, column in enumerate(map(Double.of, columns)):
@@ -28,8 +27,6 @@ def sums_by(
 def subtract_by(tile: Floats, table: Floats, codes: Integers, large: bool) -> None:
     """From each column of the tile, take the row of the table that its code names."""
     if large:
-        from fitline.summary.kernels import by_code_compiled
-
         by_code_compiled.subtract_by(tile, table, codes)
     else:
         tile -= table.take(codes, 0).T

@@ -30,7 +30,7 @@ def jit(function: Callable[..., Any], reorder: bool = False) -> Any:
     stamped.__qualname__ = f"{function.__name__}.{_digest()}"
     try:
         loop = numba.njit(cache=True, **options)(stamped)
-    except (RuntimeError, OSError):  # no folder can be written
+    except RuntimeError, OSError:  # no folder can be written
         return uncached
     loop.compile = functools.partial(_compile, loop, uncached)
     return loop

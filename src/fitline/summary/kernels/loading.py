@@ -38,7 +38,7 @@ class Reader(NamedTuple):
     sums: Floats  # of each column, unweighted; kept only if there are weights
 
     @staticmethod
-    def of(block: Block) -> "Reader":
+    def of(block: Block) -> Reader:
         columns = block.numbers if block.weights is None else [*block.numbers, block.weights]
         # The loops read raw memory, and trust these facts.
         assert all(c.dtype.char in "fd" and c.dtype.isnative and c.flags.aligned for c in columns)

@@ -27,7 +27,7 @@ class Census:
     dropped: Dropped
 
     @staticmethod
-    def undefined(block: Block) -> "Census":
+    def undefined(block: Block) -> Census:
         """Of a block that holds something which cannot be multiplied. NaN survives any sum."""
         nothing = np.full(len(block.numbers), np.nan)
         return Census(block.height, np.nan, nothing, nothing, nothing, block.dropped)
