@@ -138,6 +138,21 @@ def test_a_picture_has_the_coefficient_and_its_interval():
     assert np.unique(band[band[:, 0] == 40, 1]) == pytest.approx([value - margin, value + margin])
 
 
+@pytest.mark.parametrize(
+    ("days", "labels"),
+    [
+        (80, ["Feb", "Mar"]),
+        (400, ["2020", "Apr", "Jul", "Oct", "2021"]),
+        (900, ["2020", "2021", "2022"]),
+    ],
+)
+def test_dates_are_marked_on_the_calendar(days, labels):
+    table = mixed_table(1, days) | {"day": np.datetime64("2020-01-01") + np.arange(days)}
+    (axes,) = fitline.fit_rolling(table, "y ~ a", window=12, time="day").plot()["rolling_2_a"].axes
+    shown = (each for each in axes.get_xticklabels() if each.get_position()[0] > axes.get_xlim()[0])
+    assert [each.get_text() for each in shown] == labels
+
+
 def test_a_picture_is_thinned_and_shows_only_the_first_groups(monkeypatch):
     monkeypatch.setattr("fitline.output.plots.rolling.MOST_POINTS", 10)
     table = mixed_table(2, 400) | {"k": np.arange(400) % 10}

@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.ticker import Formatter, LogLocator, MaxNLocator
 from numpy.lib.stride_tricks import sliding_window_view
+lazy from matplotlib import dates
 
 from fitline.base.arrays import Floats
 from fitline.output.plots.labels import cells, distinct, fitted, lines, ticks
@@ -157,6 +158,12 @@ def log_scale(axes: Axes, side: str) -> None:
     axis.set_major_formatter("{x:g}")
     axis.set_major_locator(LogLocator(numticks=6))
     axes.minorticks_off()
+
+
+def date_scale(axis: Axis) -> None:
+    """Ticks on the calendar. Matplotlib also counts days from 1970."""
+    locator = dates.AutoDateLocator(minticks=2, maxticks=6)  # from 3, some spans have no step
+    axis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
 
 
 def dots(axes: Axes, x: Floats, y: Floats, colour: Colours = POINT, alpha: float = 0.7) -> None:

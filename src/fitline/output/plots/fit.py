@@ -9,14 +9,23 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
-lazy from matplotlib import dates
 
 from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
 from fitline.formula.functions import function_of
-from fitline.output.plots.canvas import COLOURS, GUIDE, LINE, POINT, cloud, frame, legend, log_scale
+from fitline.output.plots.canvas import (
+    COLOURS,
+    GUIDE,
+    LINE,
+    POINT,
+    cloud,
+    date_scale,
+    frame,
+    legend,
+    log_scale,
+)
 from fitline.output.plots.labels import Response, fitted, is_date, short
 from fitline.questions import prediction
 from fitline.questions.diagnostics.points import Points, plotted_columns
@@ -44,9 +53,8 @@ def curve_inputs(fit: Fit, x: str, level: tuple[str, str] | None = None) -> Batc
 def data_frame(fit: Fit, x: str, title: str) -> tuple[Figure, Axes]:
     figure, axes = frame(title, x, response_label(fit))
     for axis, name in ((axes.xaxis, x), (axes.yaxis, response_label(fit))):
-        if is_date(fit, name):  # Matplotlib also counts days from 1970
-            ticks = dates.AutoDateLocator(minticks=3, maxticks=6)
-            axis.set(major_locator=ticks, major_formatter=dates.ConciseDateFormatter(ticks))
+        if is_date(fit, name):
+            date_scale(axis)
     return figure, axes
 
 

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from fitline.estimate.inference import critical_t
 from fitline.fitting.spec import DEFAULT_LEVEL
-from fitline.output.plots.canvas import COLOURS, frame, legend
+from fitline.output.plots.canvas import COLOURS, date_scale, frame, legend
 from fitline.output.windows import Layout
 
 MOST_POINTS = 10_000  # on a line
@@ -66,7 +65,7 @@ class Courses:
         if heights and (room := np.ptp(heights) / 20) > 0:
             axes.set_ylim(min(heights) - room, max(heights) + room)
         if layout.is_dated:
-            axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
+            date_scale(axes.xaxis)
         if layout.group:
             legend(axes, entries)
         return figure
