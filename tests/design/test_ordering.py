@@ -61,6 +61,15 @@ def test_a_repeated_time_is_refused_unless_its_row_is_not_used():
     assert rows.columns["x"].tolist() == [0, 2]
 
 
+@pytest.mark.parametrize("cells", [4, 400])
+def test_a_clustered_panel_is_told_to_leave_out_its_time(monkeypatch, cells):
+    monkeypatch.setattr(limits, "SORTED_CELLS", cells)
+    with pytest.raises(FitlineError) as caught:
+        in_time_order(bound(series([1, 2, 1, 2], g=list("aabb")), cluster="g"))
+    assert "Leave out --time" in caught.value.for_command
+    assert "--by" not in caught.value.for_command
+
+
 def test_too_many_rows_to_sort_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "SORTED_CELLS", 9)
     with pytest.raises(FitlineError, match=r"index 2, .* out of order, and at most 3 such rows"):

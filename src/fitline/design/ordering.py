@@ -43,11 +43,19 @@ def in_time_order(binding: Binding) -> Source:
         obstacle = f"{place}: this time is repeated or out of order"
     ordered = _sorted(recipe, source, obstacle)
     if place := _first_out_of_order(recipe, ordered):
-        advice = "To fit each series apart give --by, or for one fit to them all, --cluster."
-        if group := recipe.column(Role.GROUP):
-            advice = f"Each group of {quote(group)} may have a time only once."
-        raise FitlineError(f"{place}: an earlier row has the same time. {advice}")
+        raise FitlineError(f"{place}: an earlier row has the same time. {_on_repeats(recipe)}")
     return ordered
+
+
+def _on_repeats(recipe: Recipe) -> str:
+    if Role.CLUSTER in recipe.roles:
+        return "Leave out --time, which orders a single series. Clustered errors need no order."
+    if group := recipe.column(Role.GROUP):
+        return f"Each group of {quote(group)} may have a time only once."
+    return (
+        "To fit each series of a panel apart, give --by. For one fit to them all, give --cluster "
+        "in place of --time."
+    )
 
 
 class Groups:
@@ -142,7 +150,7 @@ def _sorted(recipe: Recipe, source: Source, obstacle: str) -> _Sorted:
         if height > most:
             raise FitlineError(
                 f"{obstacle}, and at most {most:,} such rows can be sorted. Give files that are "
-                "sorted by time, with no time repeated in a series (see --by and --cluster)."
+                f"sorted by time, with no time repeated in a series. {_on_repeats(recipe)}"
             )
     remarks = sum(map(Remarks.of, batches), Remarks())
     remarks.settled(recipe.meanings)  # mixed units show only while the files are apart
