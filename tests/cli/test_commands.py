@@ -113,6 +113,14 @@ def test_an_option_that_cannot_take_effect_is_an_error(cli, options):
     assert run.err.endswith(".")
 
 
+@pytest.mark.parametrize("shared", [[], ["--epochs", 5]])
+def test_options_of_different_solvers_are_both_named(cli, shared):
+    assert cli("fit", EXAMPLE, "--batch-size", 4, "--momentum", 0.5, *shared).err == (
+        "--batch-size is for stochastic gradient descent, and --momentum is for gradient descent. "
+        "Give one of them."
+    )
+
+
 def test_outputs_never_overwrite_inputs(cli, write, model):
     data = write("x,g,y\n1,a,2\n2,a,3\n")
     for arguments in (

@@ -69,9 +69,15 @@ def choose_solver(options: dict[str, Any]) -> Solver:
     given = {name: options[name] for name in settings if name in options}
     implied = [kind for kind in SOLVERS if kind.chosen_by != "penalty"]
     # The first that has the most of the options; if it lacks some, they are named below.
-    kind = _named_solver(options) or max(implied, key=lambda k: len(given.keys() & _settings(k)))
+    named = _named_solver(options)
+    kind = named or max(implied, key=lambda k: len(given.keys() & _settings(k)))
     if unused := given.keys() - _settings(kind):
         owner, field = settings[min(unused)]
+        if not named and (rivals := given.keys() - unused - _settings(owner).keys()):
+            raise FitlineError(
+                f"{_flag(field)} is for {owner.title}, and {_flag(settings[min(rivals)][1])} is "
+                f"for {kind.title}. Give one of them."
+            )
         needs = "" if owner in implied or "penalty" in options else " It needs --penalty."
         raise FitlineError(f"{_flag(field)} has no effect on {kind.title}.{needs}")
     return kind(**given)
