@@ -8,7 +8,7 @@ import numpy as np
 lazy import polars as pl
 
 from fitline.base.arrays import Floats, join_columns, plain
-from fitline.base.errors import FitlineError
+from fitline.base.errors import FitlineError, for_python
 from fitline.base.files import PathLike
 from fitline.design.arrays import predictor_matrix, reopen
 from fitline.design.binding import Binding
@@ -18,7 +18,7 @@ from fitline.estimate.groups import GroupedFit
 from fitline.estimate.inference import coefficient_table, covariance_matrix
 from fitline.fitting import merging
 from fitline.output import documents, groups, results, sql, text
-from fitline.output.answers import Answer, Diagnosis, Effects, Key, WaldTest, frame
+from fitline.output.answers import Answer, Diagnosis, Effects, Key, Notes, WaldTest, frame
 from fitline.output.formats import Document
 from fitline.questions import prediction, scoring
 from fitline.questions.calibration import MARKS, Calibration
@@ -187,7 +187,7 @@ class Model(BaseModel[Fit], Answer[results.FitResult]):
     n_singletons = Key[int | None]()
     first_stage_f = Key[dict[str, float | None] | None]()
     overidentification_p = Key[float | None]()
-    notes = Key[list[str]]()
+    notes = Notes()
 
     @property
     def coefficients(self) -> dict[str, float | None]:
@@ -271,7 +271,8 @@ class Model(BaseModel[Fit], Answer[results.FitResult]):
     def diagnose(self, data: Any, *, client: Any = None, **reading: Any) -> Diagnosis:
         """Residual tests, VIF, the most influential rows, and findings, on the fitted rows."""
         sums = self._examine(data, ResidualPass(checks=True), reading, client)
-        return Diagnosis(diagnose(self._fit, sums))
+        found = diagnose(self._fit, sums)
+        return Diagnosis(found, findings=list(map(for_python, found["findings"])))
 
     def residuals(self, data: Any, **reading: Any) -> pl.DataFrame:
         """Each fitted row's residual, leverage, studentized residual and Cook's distance."""
@@ -322,7 +323,7 @@ class Comparison(Answer[results.ComparisonResult], Sequence[Model]):
     """Models side by side. It is also the list of them."""
 
     tests = Key[list[NestedTest | None]]()
-    notes = Key[list[str]]()
+    notes = Notes()
 
     def __init__(self, models: Sequence[Model], together: bool = False) -> None:
         self.models, self._together = list(models), together

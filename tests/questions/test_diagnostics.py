@@ -89,7 +89,7 @@ def test_a_curve_does_not_hide_serial_correlation():
     found = said(data, "y ~ x")
     assert "try adding I(x^2)" in found
     assert f"Durbin-Watson {np.sum(np.diff(e) ** 2) / (e @ e):.3g})" in found
-    assert "--se newey-west" in found
+    assert "se='newey-west'" in found
 
 
 @pytest.mark.parametrize("options", [{"cluster": "run"}, {"solver": fitline.Ridge(0.1)}])

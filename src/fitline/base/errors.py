@@ -10,9 +10,9 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 
 # An option with any value after it. Quoted text is matched only so that it is passed over.
 _OPTION = re.compile(
-    r"`[^`]*`|(?<!\w)'[^']*'|(?<![^\s(])(-f|--[a-z][a-z0-9-]*)(?!\S*[/\\]|\.\w)"
+    r"`[^`]*`|(?<!\w)'[^']*'|(?<![^\s(])(-f(?= ')|--[a-z][a-z0-9-]*)(?!\S*[/\\]|\.\w)"
     r"(?: ('[^']*'|[A-Z]+=[A-Z]+|-?[0-9]+(?:\.[0-9]+)?"
-    r"|(?:dmy|mdy|hc[0-3]|NA|gap)\b|[.,](?=[\s.,]|$)))?"
+    r"|(?:dmy|mdy|hc[0-3]|newey-west|huber|ridge|NA|gap)\b|[.,](?=[\s.,]|$)))?"
 )
 _IN_PYTHON = {
     "-f": "formula=",
@@ -24,6 +24,9 @@ _IN_PYTHON = {
     "--header": "header=True",
     "--no-header": "header=False",
     "--scheduler": "client=",
+    "--loss huber": "solver=fitline.Huber()",
+    "--penalty ridge": "solver=fitline.Ridge()",
+    "--quantile": "q in solver=fitline.Quantile(q)",
 }
 
 
@@ -37,14 +40,21 @@ class FitlineError(ValueError):
     """
 
     def __init__(self, message: str) -> None:
-        super().__init__(_OPTION.sub(_as_keyword, message))
+        super().__init__(for_python(message))
         self.for_command = message
+
+
+def for_python(message: str) -> str:
+    """A message with the command's options spelled as keywords."""
+    return _OPTION.sub(_as_keyword, message)
 
 
 def _as_keyword(match: re.Match[str]) -> str:
     option, value = match.groups()
     if option is None:
         return match[0]
+    if match[0] in _IN_PYTHON:
+        return _IN_PYTHON[match[0]]
     keyword = _IN_PYTHON.get(option, option.removeprefix("--").replace("-", "_") + "=")
     if value is None or not keyword.endswith("="):
         return keyword + (f" {value}" if value and "=" not in value else "")

@@ -8,6 +8,7 @@ from typing import Any
 
 lazy import polars as pl
 
+from fitline.base.errors import for_python
 from fitline.output import documents
 from fitline.output.formats import Document, Format
 from fitline.questions.effects import EffectsResult
@@ -32,10 +33,10 @@ class Answer[R: Mapping[str, Any]](ABC):
         return self._document().render(format)
 
     def __repr__(self) -> str:
-        return self.to_text()
+        return self._document().in_python().render("text")
 
     def _repr_html_(self) -> str:
-        return self._document().as_html()
+        return self._document().in_python().as_html()
 
 
 class Key[T]:
@@ -46,6 +47,14 @@ class Key[T]:
 
     def __get__(self, answer: Answer[Any], owner: type | None = None) -> T:
         found: Any = self if answer is None else copy.deepcopy(answer._result.get(self._name))
+        return found  # type: ignore[no-any-return]
+
+
+class Notes(Key[list[str]]):
+    """The result's notes, with the command's options spelled as keywords."""
+
+    def __get__(self, answer: Answer[Any], owner: type | None = None) -> list[str]:
+        found: Any = self if answer is None else list(map(for_python, answer._result["notes"]))
         return found  # type: ignore[no-any-return]
 
 
@@ -63,7 +72,7 @@ class Effects(Settled[EffectsResult]):
     """The slopes, the adjusted means, and their differences from the baseline."""
 
     held = Key[dict[str, float | str]]()
-    notes = Key[list[str]]()
+    notes = Notes()
 
     @property
     def table(self) -> pl.DataFrame:

@@ -9,12 +9,12 @@ import io
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 lazy from rich.cells import cell_len
 
-from fitline.base.errors import printable, require_choice
+from fitline.base.errors import for_python, printable, require_choice
 
 Format = Literal["text", "markdown", "latex", "csv"]
 FORMATS = ["text", "markdown", "latex", "csv"]
@@ -52,6 +52,14 @@ class Document:
             return _csv(self.data())
         write = {"text": _text, "markdown": _markdown, "latex": _latex}[format]
         return "\n\n".join(map(write, self._filled()))
+
+    def in_python(self) -> Document:
+        """With the options that its notes and findings name spelled as keywords."""
+        blocks = list(self.blocks)
+        for k, block in enumerate(blocks):
+            if isinstance(block, Bullets) and block.title.startswith(("Notes", "Findings")):
+                blocks[k] = Bullets(block.title, list(map(for_python, block.sentences)))
+        return replace(self, blocks=blocks)
 
     def as_html(self) -> str:
         body = "\n".join(map(_html, self._filled()))

@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 
 import polars as pl
 
+from fitline.base.errors import for_python
 from fitline.fitting.rolling import Rolling
 from fitline.output.answers import Answer
 from fitline.output.formats import Document
@@ -25,7 +26,8 @@ class RollingFit(Answer[RollingResult]):
     def __init__(self, rolling: Rolling) -> None:
         self._layout = Layout(rolling)
         self.table: pl.DataFrame = pl.concat(self._layout.frames(rolling), rechunk=False)
-        self.terms, self.notes = list(rolling.terms), rolling.notes()
+        self.terms, self._notes = list(rolling.terms), rolling.notes()
+        self.notes = list(map(for_python, self._notes))
 
     def __getitem__(self, key: Any) -> Any:
         return self.table[key]
@@ -53,10 +55,10 @@ class RollingFit(Answer[RollingResult]):
     def to_dict(self) -> RollingResult:
         """What `fitline rolling --json` prints."""
         windows = self._layout.records(self.table).to_dicts()
-        return {"terms": list(self.terms), "windows": windows, "notes": list(self.notes)}
+        return {"terms": list(self.terms), "windows": windows, "notes": list(self._notes)}
 
     def _document(self) -> Document:
-        return self._layout.document(self.table, len(self), self.notes)
+        return self._layout.document(self.table, len(self), self._notes)
 
     def plot(self) -> Figures:
         """Matplotlib figures by name: each coefficient over time, with its band."""
