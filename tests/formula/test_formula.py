@@ -49,6 +49,16 @@ def test_columns_hold_what_their_names_say():
     assert_allclose(coefficients(fitline.fit(DATA, formula)), expected, rtol=1e-9)
 
 
+@pytest.mark.parametrize(("column", "pi"), [({}, np.pi), ({"pi": [2] * 4}, 2)])
+def test_pi_keeps_its_name_and_gives_way_to_a_column(column, pi, tmp_path):
+    data = {"area": [1, 2, 3, 9], "y": [2, 4, 6, 0], **column}
+    options = {"where": "area < 2 * pi", "weights": "area / pi"}
+    fitline.fit(data, "y ~ 0 + I(area*pi)", **options).save(tmp_path / "m.json")
+    model = fitline.load(tmp_path / "m.json").update(data)
+    assert model.coefficients == {"I(area * pi)": pytest.approx(2 / pi)}
+    assert model.predict(data) == pytest.approx([2, 4, 6, 18])
+
+
 def test_levels_sort_by_value_or_as_in_a_dictionary():
     data = {"k": [10, 9, 2.5] * 2, "s": ["Pear", "apple", "Émile"] * 2, "y": range(6)}
     assert list(fitline.fit(data, "y ~ factor(k)").coefficients)[1:] == [

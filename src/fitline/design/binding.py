@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from fitline.base.errors import FitlineError, listing, printable, quote
 from fitline.design.recipe import Recipe, Role
 from fitline.formula import expressions, tree
@@ -179,7 +177,7 @@ def _spelling(nodes: Sequence[Node], table: Table) -> dict[str, Node]:
     spelling = {}
     if "pi" in names and "pi" not in map(str.lower, table.names):
         names.remove("pi")
-        spelling["pi"] = tree.number(np.pi)
+        spelling["pi"] = tree.PI
     try:
         positions = table.positions(names)
     except FitlineError as error:

@@ -79,7 +79,7 @@ class Evaluator:
             case "name":
                 return Double.of(self.rows.columns[node.text])
             case "number":
-                return Double.of(float(node.text))
+                return Double.of(node.value)
             case "truth":
                 return Double.of(BOOLEAN_LEVELS.index(node.text))
             case "compare" | "logic" | "not":

@@ -1,5 +1,6 @@
 """The syntax tree of a formula. Each node prints as R would print it."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ PLAIN_NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
 class Node:
     """`kind` says what `text` and `children` hold.
 
-    name, number, dot   text: the name or the digits
+    name, number, dot   text: the name, or the digits or pi
     group               the child, in brackets
     sign                text: + or -
     chain               children joined by the operators in text, all of one precedence
@@ -40,6 +41,11 @@ class Node:
     def title(self) -> str:
         """As a sentence or a key has it: a lone column needs no back-quotes there."""
         return self.text if self.kind == "name" else str(self)
+
+    @property
+    def value(self) -> float:
+        """Of a number."""
+        return math.pi if self == PI else float(self.text)
 
     @property
     def bare(self) -> Node:
@@ -108,4 +114,5 @@ def total(nodes: list[Node]) -> Node:
 
 
 DOT = Node("dot", ".")
+PI = Node("number", "pi")  # what the name stands for, unless a column has it
 Sides = tuple[Node, Node]

@@ -237,7 +237,7 @@ class _Writer:
             case "name":
                 return self._column(node.text)
             case "number":
-                return _number(float(node.text))
+                return _number(node.value)
             case "truth":
                 return str(BOOLEAN_LEVELS.index(node.text))
             case "text":

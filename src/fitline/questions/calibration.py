@@ -219,7 +219,7 @@ def _grid(recipe: Recipe, low: float, high: float) -> Floats:
     if high > 10 * low > 0:
         points.append(np.geomspace(low, high, 68))
     nodes = (node for expression in recipe.formula.right_side for node in expression.walk())
-    breaks = np.array([float(node.text) for node in nodes if node.kind == "number"])
+    breaks = np.array([node.value for node in nodes if node.kind == "number"])
     points += [sign * breaks + side * 1e-8 * width for sign in (-1, 1) for side in (-1, 1)]
     for knots in recipe.learned.values():
         points.append(np.linspace(knots[:-1], knots[1:], 12)[1:-1].ravel())

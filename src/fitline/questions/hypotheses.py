@@ -213,7 +213,7 @@ def _linear(node: Node, size: int) -> Floats:
         case "name" if node.text.isdecimal():
             return _unit(int(node.text), size)
         case "number":
-            return _unit(size, size) * float(node.text)
+            return _unit(size, size) * node.value
         case "group" | "sign":
             return -parts[0] if node.text == "-" else parts[0]
         case "chain":

@@ -15,10 +15,12 @@ from fitline.estimate.groups import GroupedFit
 from fitline.estimate.kinds import sandwich_for
 from fitline.estimate.newey_west import NeweyWest
 from fitline.estimate.posing import pose
+from fitline.formula import tree
 from fitline.formula.expressions import calculated, require_kinds
 from fitline.formula.formula import Formula
 from fitline.formula.functions import function_of
 from fitline.formula.parser import parse
+from fitline.formula.tree import Node
 from fitline.solvers.contract import Descent, Downweighted, Loss, Path, Solution, Solver
 from fitline.solvers.registry import SOLVERS
 from fitline.sources.batch import Locator, Meaning
@@ -173,17 +175,25 @@ def from_record(model: schema.Model) -> Fit | GroupedFit:
 
 
 def recipe_of(spec: schema.Spec, columns: Sequence[schema.Column]) -> Recipe:
-    formula = Formula.expand(*parse(spec.formula))
+    def with_pi(node: Node) -> Node:
+        if "pi" in meanings:
+            return node
+        return node.rewrite(lambda leaf: tree.PI if leaf == tree.name("pi") else leaf)
+
     meanings = {
         column.name: Meaning(**{theirs: getattr(column, ours) for ours, theirs in MEANING.items()})
         for column in columns
     }
+    left, right = parse(spec.formula)
+    formula = Formula.expand(with_pi(left), with_pi(right))
     roles = {role: [c.name for c in columns if role in c.roles] for role in Role}
     require({*Role} >= {role for column in columns for role in column.roles}, "roles")
     for role in roles_in(formula):  # which has them in its own order
         del roles[role]
     texts = {Role.WEIGHT: spec.weights, Role.FILTER: spec.where}
-    computed = {role: parse_extra(text, role) for role, text in texts.items() if text is not None}
+    computed = {
+        role: with_pi(parse_extra(text, role)) for role, text in texts.items() if text is not None
+    }
     for role, node in computed.items():
         require({*node.names()} == {*roles[role]}, "columns")
     numeric = formula.calculated | calculated(*computed.values())
