@@ -80,3 +80,26 @@ def test_the_time_is_not_text_and_no_dot_stands_for_it():
     assert bound(series([1, 2, 3]), "y ~ .").recipe.formula.predictors == ["x"]
     with pytest.raises(FitlineError, match="numbers or dates"):
         bound(series(["early", "late"]))
+
+
+@pytest.mark.parametrize(
+    "periods",
+    [
+        ["1991Q1", "1990Q4", "1990Q2"],
+        ["1991-Q1", "1990 Q4", "1990q2"],
+        ["1991M01", "1990M10", "1990M04"],
+        ["1991m1", "1990m10", "1990m4"],
+    ],
+)
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical, "file"])
+def test_periods_are_ordered_by_their_first_days(periods, kind, write):
+    table = series([*periods, None])
+    data = write(table.write_csv()) if kind == "file" else table.cast({"t": kind})
+    (rows,) = usable_rows(bound(data))
+    days = rows.columns["t"].astype(int).astype("M8[D]").astype(str)
+    assert days.tolist() == ["1990-04-01", "1990-10-01", "1991-01-01"]
+
+
+def test_other_periods_are_told_how_to_be_written():
+    with pytest.raises(FitlineError, match="a quarter as 1990Q1"):
+        bound(series([f"1990W{week:02}" for week in range(1, 53)]))

@@ -1,5 +1,6 @@
 """Bind a formula to data: find its columns, expand its dot, and settle what each column means."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from fitline.formula.formula import Formula
 from fitline.formula.functions import learners
 from fitline.formula.tree import Node, Sides
 from fitline.sources.batch import BOOLEAN_LEVELS, Meaning, Source, fold_name
+from fitline.sources.cells.spelling import PERIOD
 from fitline.sources.options import ReadOptions
 lazy from fitline.formula.parser import parse_expression
 lazy from fitline.sources.cells.settle import Verdict
@@ -75,7 +77,8 @@ def bind(
         notes.append(f"No formula was given, so the last column, {last}, is the response.")
     dots = [_dot_columns(table, *each, taken, spelling) for each in sides]
     expanded = [Formula.expand(*each, others) for each, others in zip(sides, dots, strict=True)]
-    verdicts = _settle(source, expanded, list(computed.values()), keys)
+    dated = _periods(table, roles.get(Role.TIME, ()))
+    verdicts = _settle(source, expanded, list(computed.values()), keys, dated)
     for k, (each, others) in enumerate(zip(sides, dots, strict=True)):
         optional = {n: verdicts[n] for n in others if n in verdicts and n not in each[1].names()}
         unfit = {name for name, verdict in optional.items() if verdict.identifier or verdict.empty}
@@ -83,8 +86,8 @@ def bind(
             expanded[k] = Formula.expand(*each, [name for name in others if name not in unfit])
             notes += _left_out(optional)
 
-    if Role.TIME in computed and verdicts[computed[Role.TIME].text].meaning.kind == "category":
-        raise FitlineError(f"--time needs numbers or dates, but {quote(extras.time)} holds text.")
+    if Role.TIME in computed:
+        _require_times(verdicts[computed[Role.TIME].text], extras.time)
     meanings = _meanings(expanded, list(computed.values()), keys, verdicts, table)
     computed.pop(Role.TIME, None)
     if Role.WEIGHT in computed and computed[Role.WEIGHT].kind == "name":
@@ -134,8 +137,29 @@ def _wanted(formulas: Sequence[Formula], computed: Sequence[Node], keys: list[st
     return list(dict.fromkeys(columns + [n for node in computed for n in node.names()] + keys))
 
 
+def _periods(table: Table, times: Sequence[str]) -> dict[str, Meaning]:
+    """Periods such as 1990Q1 are dates in a column of times, though labels in any other."""
+    for name in times:
+        sample, _ = table.head([name], 100)
+        if any(re.match(PERIOD, str(cell).strip()) for cell in sample.columns[name]):
+            return {name: Meaning("date")}
+    return {}
+
+
+def _require_times(verdict: Verdict, name: str | None) -> None:
+    if verdict.texts or verdict.meaning.kind == "category":
+        raise FitlineError(
+            f"--time needs numbers or dates, but {quote(name)} holds text. Write a day as "
+            "1990-01-31, a month as 1990-01 or 1990M01, and a quarter as 1990Q1."
+        )
+
+
 def _settle(
-    source: TableSource, formulas: Sequence[Formula], computed: Sequence[Node], keys: list[str]
+    source: TableSource,
+    formulas: Sequence[Formula],
+    computed: Sequence[Node],
+    keys: list[str],
+    known: dict[str, Meaning],
 ) -> dict[str, Verdict]:
     """A column that serves only as a key, in factor() or to match text is read as labels."""
     variables = [variable for formula in formulas for variable in formula.every_variable]
@@ -144,7 +168,7 @@ def _settle(
     labels = {name for name, text in matched if days_of(text) is None}
     labels |= {v.column for v in variables if v.as_factor and v.column is not None} | {*keys}
     labels -= _numeric(formulas, computed) | {v.column for v in variables if not v.as_factor}
-    return source.settle(_wanted(formulas, computed, keys), dict.fromkeys(labels, LABEL))
+    return source.settle(_wanted(formulas, computed, keys), dict.fromkeys(labels, LABEL) | known)
 
 
 def _meanings(

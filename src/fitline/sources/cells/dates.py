@@ -34,11 +34,19 @@ def read_dates(cells: pl.Series, order: str | None) -> pl.Series:
         times = cells.str.replace("T", " ").str.to_datetime(ISO_FORMATS[lengths[0]], strict=False)
         if times.null_count() == cells.null_count():
             return times.dt.epoch("us") / 86_400e6
+    cells = _first_days(cells).fill_null(cells)
     date, *clock, sign, hour, minute = cells.str.extract_groups(spelling.DATE).struct.unnest()
     zone = hour.cast(pl.Float64) * 3600 + minute.cast(pl.Float64).fill_null(0.0) * 60
     zone = (-zone).zip_with(sign == "-", zone).fill_null(0.0)
     seconds = _seconds(*clock).fill_null(0.0) - zone
     return (_days(date, order) * 86_400e6 + seconds * 1e6) / 86_400e6
+
+
+def _first_days(periods: pl.Series) -> pl.Series:
+    """1990Q2 and 1990M4 as 1990-4-1, and null for anything else."""
+    year, quarter, month = periods.str.extract_groups(spelling.PERIOD).struct.unnest()
+    month = month.fill_null((quarter.cast(pl.Int8) * 3 - 2).cast(pl.String))
+    return year + "-" + month + "-1"
 
 
 def _days(dates: pl.Series, order: str | None) -> pl.Series:

@@ -77,6 +77,7 @@ MONTH_NAMED = (
 WEEKDAY = "(?i:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
 ZONE = r" ?(?:Z|UTC|GMT)?(?:([+-])([0-9]{2}):?([0-9]{2})?)?(?: UTC)?"
 DATE = rf"^{WEEKDAY}({YEAR_FIRST}|{YEAR_LAST}|{MONTH_NAMED})(?:(?:T|,? +){CLOCK}{ZONE})?$"
+PERIOD = "^([12][0-9]{3})[- ]?(?:[Qq]([1-4])|[Mm](0?[1-9]|1[0-2]))$"  # 1990Q1 or 1990M01
 UNSURE_CENTURY = r"^[^ ]*[A-Za-z0-9][-/.][4-6][0-9](?: |$)"  # 1/2/55 may be a birth or a maturity
 
 PLAIN_NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$|-?[Ii]nf$")
