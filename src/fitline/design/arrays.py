@@ -10,6 +10,7 @@ import numpy as np
 from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError, listing
 from fitline.design.binding import LABEL, Binding
+from fitline.design.ordering import Groups
 from fitline.design.recipe import Recipe, Role
 from fitline.formula import tree
 from fitline.formula.formula import Formula
@@ -76,13 +77,9 @@ def _codes(labels: Any, name: str) -> Floats:
     partitions = TableSource({name: labels}, ReadOptions()).partitions(
         {name: LABEL}, Readers.THREADS
     )
-    numbers: dict[str, int] = {}
-    codes = []
-    for batch in (batch for partition in partitions for batch in partition()):
-        found = batch.columns[name]
-        known = [numbers.setdefault(level, len(numbers)) for level in found.levels]
-        codes.append(np.array([*known, np.nan])[found.codes])
-    return np.concatenate(codes)
+    parts = (batch.columns[name] for partition in partitions for batch in partition())
+    codes = np.concatenate(list(map(Groups().codes, parts)))
+    return np.where(codes < 0, np.nan, codes)
 
 
 @functools.lru_cache(maxsize=16)
