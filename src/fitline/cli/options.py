@@ -48,6 +48,7 @@ PLOTS = option("--plots", "DIR", "Draw pictures into this folder.", Path)
 DIALECT = option("--dialect", "NAME", "postgres, duckdb or sqlite; postgres by default.")
 LEVEL = option("--level", "P", "The level of intervals; 0.95 by default.", float)
 OUTPUT = option("-o --output", "MODEL", "Where to save; may be an input.", Path, required=True)
+TABLE = option("-o --output", "FILE", "Write CSV, or by the extension TSV, JSON or Parquet.", Path)
 TIME = option("--time", "COL", "Numbers or dates that give the order of the rows.")
 SCHEDULER = option("--scheduler", "ADDRESS", "Run on this Dask cluster.")
 
@@ -99,7 +100,7 @@ PREDICTING = [
     UNSEEN,
     option("--solve-for", "COL", "Given the response, find this predictor."),
     repeated("--keep", "COL", "Copy this column to the output. Repeats."),
-    option("-o --output", "FILE", "Write CSV, or by the extension TSV, JSON or Parquet.", Path),
+    TABLE,
 ]
 
 _NOT_FOR_WINDOWS = (
@@ -111,7 +112,7 @@ ROLLING = [
     option("--window", "N|all", "The rows in each window, or all so far.", required=True),
     TIME,
     *(each for each in MODELLING if each.name in ("by", "where", "baseline", "weights")),
-    option("-o --output", "FILE", "Write CSV, or by the extension TSV, JSON or Parquet.", Path),
+    TABLE,
     PLOTS,
     # These are taken only so that they can be refused with the reason.
     *(option(name, "", "", hidden=True) for name in _NOT_FOR_WINDOWS.split()),
