@@ -204,3 +204,31 @@ def test_each_verdict_stands_under_its_own_question(read, spoil, question):
 def test_a_check_that_cannot_be_made_is_not_called_fine(read):
     checks = read(mixed_table(0), "y ~ a + b + w + h", cluster="g")["checks"]
     assert "Is it more than chance? Not checked" in checks
+
+
+@pytest.mark.parametrize(
+    ("solver", "centre"),
+    [
+        (fitline.Huber(), "robust mean"),
+        (fitline.Quantile(), "median"),
+        (fitline.Quantile(0.9), "0.9 quantile"),
+    ],
+)
+def test_a_robust_fit_names_what_it_estimates(solver, centre, read):
+    table = mixed_table(0)
+    page = " ".join(read(table, "y ~ a + b", solver=solver).values())
+    row = fitline.fit(table, "y ~ a + b", solver=solver).table.row(1, named=True)
+    truth = np.array([row["estimate"], row["conf_low"], row["conf_high"]])
+    assert_says(page, f"of a, the {centre} of y is ", truth)
+    assert not re.search("R-squared|is explained|Cook|Are there outliers|of new rows", page)
+    assert ("typically is" in page) == (centre != "0.9 quantile")
+    assert ("weighed down" in page) == (centre == "robust mean")
+
+
+@pytest.mark.parametrize(("sd", "verdict"), [(1, "Fine"), (0.3, "Look at this")])
+def test_stated_errors_get_a_verdict(sd, verdict, read):
+    X, y = sample(0, p=1)
+    page = " ".join(read({"x": X[:, 0], "y": y, "sd": [sd] * 60}, "y ~ x", sigma="sd").values())
+    assert f"Can the stated errors be believed? {verdict}" in page
+    assert ("No problem found" in page) == (verdict == "Fine")
+    assert "one stated standard deviation" in page

@@ -137,7 +137,7 @@ class Spec:
             "--diagnostics": self.diagnostics,
             "pictures": self.pictures,
             "second formula": len(self.formulas) > 1,
-            f"{self.solver.title}, which needs the rows": self.solver.needs_rows,
+            f"solver that needs the rows, as {self.solver.title} does": self.solver.needs_rows,
         }
         if what := _first(refused):
             raise FitlineError(

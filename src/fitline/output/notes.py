@@ -10,10 +10,10 @@ from fitline.design.ordering import FILE_ORDER
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
 from fitline.estimate.identification import doubtful_exogeneity, first_stage_f, weak_instruments
+from fitline.questions.diagnostics.findings import misstated_errors
 from fitline.sources.batch import fold_name
 
 TYPED_LEVELS = 10_000  # more than these are identifiers, which nobody has typed
-DOUBT = 0.01  # the chance, on either side, below which χ² speaks against the stated errors
 SLOW_LEVELS = 500  # of a category, from which its dummies take most of a fit's time
 
 
@@ -31,6 +31,11 @@ def model_notes(fit: Fit) -> list[str]:
         said.append(
             f"Dropped {count(singletons, 'singleton')}: a row that is alone in its level of an "
             "absorbed effect says nothing of the coefficients."
+        )
+    if fit.recipe.sigma is not None and (response := fit.recipe.formula.response).kind != "name":
+        said.append(
+            f"The errors in {quote(fit.recipe.sigma)} are taken as those of {quote(response)}, "
+            "not of the original units."
         )
     said += doubtful_exogeneity(fit.recipe.formula)
     if fit.diagnostics is None:  # or else they are among the findings
@@ -130,12 +135,9 @@ def estimate_notes(fit: Fit, group: Any, figures: dict[str, Any]) -> list[str]:
     return said
 
 
-def scatter_notes(figures: Mapping[str, Any]) -> list[str]:
-    """Whether known errors can be believed."""
-    p, ratio = figures["chi_squared_p"], figures["residual_sd"]
-    if p is None or ratio is None or DOUBT <= p <= 1 - DOUBT:
+def scatter_notes(fit: Fit, figures: Mapping[str, Any]) -> list[str]:
+    """Whether known errors can be believed, unless the findings say so."""
+    if not fit.estimate.is_least_squares:
         return []
-    verdict = "those are too large, or the fit has too many terms"
-    if p < DOUBT:
-        verdict = "those are too small, or the formula is wrong. Do not trust the standard errors"
-    return [f"The rows scatter {ratio:.3g} times as much as their stated errors: {verdict}."]
+    note = misstated_errors(figures["chi_squared"], figures["df_residual"])
+    return [note] if note and note not in figures.get("findings", ()) else []

@@ -136,7 +136,7 @@ def as_dicts(fit: Fit) -> Iterator[FitResult]:
         if group == () or not ordinary[group]:  # which saves much time with many groups
             notes += estimate_notes(fit, group, own)
         if estimate.errors_are_known:
-            notes += scatter_notes(own)
+            notes += scatter_notes(fit, own | settings)
         yield cast(FitResult, heading | counts | own | settings | {"notes": notes})
 
 

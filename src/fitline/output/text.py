@@ -137,6 +137,8 @@ def _loss_rows(result: Result) -> Rows:
     rows = [["Loss", number(result["loss"]), "the mean that was minimised"]]
     if "scale" in result:
         gloss = "the typical size of an error, outliers aside"
+        if result["weights"] is not None:
+            gloss += ", at a weight of 1"
         rows.insert(0, ["Scale", number(result["scale"]), gloss])
     return rows
 
@@ -218,7 +220,9 @@ def downweighted_tables(result: Result) -> dict[str, Rows]:
     """One by its title, or none."""
     if not (rows := result.get("downweighted")):
         return {}
-    title = f"Weighed down most, of {count(result['n_downweighted'], 'row')}"
+    title = "The rows that were weighed down"
+    if result["n_downweighted"] > len(rows):
+        title += f" most, of {result['n_downweighted']:,}"
     cells = zip(_places(rows), (number(row["weight"], 3) for row in rows), strict=True)
     return {title: [["row", "weight"], *map(list, cells)]}
 
@@ -262,4 +266,6 @@ def diagnostic_tables(result: Result) -> dict[str, Rows]:
         "The most influential rows": [["row", "leverage", "studentized", "Cook's distance"]]
         + [[place, *(number(row[key], 3) for key in keys)] for place, row in influential],
     }
+    if "loss" in result:  # Cook's distance is the influence on a fit by squares
+        del tables["The most influential rows"]
     return {title: table for title, table in tables.items() if len(table) > 1}

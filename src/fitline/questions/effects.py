@@ -141,6 +141,8 @@ def _notes(grid: Grid, entries: list[Any]) -> list[str]:
         )
     if not fit.estimate.has_errors:
         notes.append("Intervals hold only at the least-squares solution, so there are none.")
+    elif fit.estimate.has_own_errors and not fit.covariance.df:
+        notes.append("Most rows lie exactly on the fit, so there are no intervals.")
     elif any(e["standard_error"] is None and e["estimate"] is not None for e in entries):
         notes.append("Where there is no interval, too few rows or clusters bear on the effect.")
     return notes

@@ -246,6 +246,8 @@ def _require_intervals(fit: Fit, request: Request) -> None:
             f"A fit by {fit.solver.title} does not say how new rows will scatter. Ask for a "
             "confidence interval, or fit a low and a high quantile."
         )
+    if estimate.has_own_errors and not fit.covariance.df:
+        raise FitlineError("Most rows lie exactly on the fit, so it has no intervals.")
     if not estimate.has_errors:
         raise FitlineError(
             "Intervals hold only for least-squares coefficients, and these are penalised or "

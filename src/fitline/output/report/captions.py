@@ -39,6 +39,9 @@ TOPICS: dict[Check, Topic] = {
         "Is it more than chance?", "fit", "The predictors explain more than noise would."
     ),
     "instruments": Topic("Are the instruments strong?", None, "Each first-stage F is 10 or more."),
+    "scatter": Topic(
+        "Can the stated errors be believed?", None, "The rows scatter about as much as they say."
+    ),
     "order": Topic("Are the rows independent?", None, "A residual says little of the next one."),
     "overlap": Topic(
         "Are the predictors distinct?", None, "None was found to nearly duplicate others."
@@ -56,7 +59,7 @@ def accuracy(fit: Fit, result: FitResult) -> list[Figure]:
     estimate, response = fit.estimate, Response.of(fit)
     error, rows = math.sqrt(result["mse"]), "on the rows that were fitted"
     if isinstance(fit.solver, Quantile) and fit.solver.q != 0.5:
-        what = "of the rows lie below the fit, or on it. It is not their typical value."
+        what = "of rows like these should lie at or below the fit, which is not their middle."
         return [Figure(f"{100 * fit.solver.q:g}%", what)]
     if "scale" in result:
         error, rows = (
@@ -128,7 +131,7 @@ def cautions(fit: Fit, result: FitResult) -> list[str]:
     elif not fit.estimate.is_least_squares:
         said.append(f"A fit by {fit.solver.title} gives no ranges.")
     if fit.estimate.errors_are_known:
-        said += scatter_notes(result)
+        said += scatter_notes(fit, result)
     if fit.estimate.is_instrumented:
         said.append(
             "The figures hold only if the instruments bear on the response through nothing but the "
@@ -183,7 +186,8 @@ def of_curve(fit: Fit, x: str) -> str:
     if fit.estimate.errors_are_known and fit.estimate.n < DENSITY_FROM:
         said += " Each bar reaches one stated standard deviation either way."
     if "confidence" in drawn:
-        said += f" The dark band is where the true line lies, with {100 * fit.level:g}% confidence."
+        band = "dark band" if "prediction" in drawn else "band"
+        said += f" The {band} is where the true line lies, with {100 * fit.level:g}% confidence."
     if "prediction" in drawn:
         said += f" The pale one should hold {100 * fit.level:g}% of new rows."
     return said

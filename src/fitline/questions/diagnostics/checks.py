@@ -15,6 +15,7 @@ from fitline.estimate.residuals import Residuals
 
 FITTED = "the fitted value"
 MOST_CURVES = 100  # predictors whose squares are tried
+FEW_SIGNS = 10  # rows on one side of a quantile
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,22 @@ def _curve_columns(design: Design) -> list[int]:
 
 
 def durbin_watson(fit: Fit, sums: CheckSums) -> float:
-    return float(sums.steps.squares / sums.powers[1]) if sums.powers[1] else np.nan
+    if not sums.powers[1] or _is_one_sided(fit, sums):
+        return np.nan
+    if _has_sizes(fit):
+        return float(sums.steps.squares / sums.powers[1])
+    # Ties leave the signs with a mean, which may differ by level. That is no serial correlation,
+    # so they are measured about their mean or about the terms, whichever shows less of one.
+    known = np.array([sums.powers[0] ** 2 / fit.estimate.n, sums.explained @ sums.explained])
+    left = np.maximum(sums.powers[1] - known, 1e-12)
+    return float(np.median([2, *(sums.steps.squares / left)]))
+
+
+def _is_one_sided(fit: Fit, sums: CheckSums) -> bool:
+    """Whether so few rows lie on one side of a quantile that their signs can show no pattern."""
+    n = fit.estimate.n
+    rarer = sums.powers[1] - sums.powers[0] ** 2 / n  # n p (1 − p), for a share p on that side
+    return not _has_sizes(fit) and bool(rarer < min(FEW_SIGNS, n / 8))
 
 
 def _has_sizes(fit: Fit) -> bool:
@@ -160,7 +176,7 @@ def curvature(fit: Fit, sums: CheckSums) -> list[Curve]:
     df, left = fit.estimate.df_residual - 1, sums.powers[1] - sums.explained @ sums.explained
     if not fit.recipe.formula.is_ordinary:  # a square would have to be absorbed or instrumented
         return []
-    if df < 1 or not left > 1e-12 * sums.powers[1]:
+    if df < 1 or not left > 1e-12 * sums.powers[1] or _is_one_sided(fit, sums):
         return []
     names = [*(fit.design.names[k] for k in _curve_columns(fit.design)), FITTED]
     new = sums.curve_squares - np.square(sums.curve_inside).sum(1)

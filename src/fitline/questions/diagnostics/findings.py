@@ -14,18 +14,19 @@ import numpy as np
 from fitline.base.errors import count, listing, shorten
 from fitline.estimate.fit import Fit
 from fitline.estimate.identification import first_stage_f, weak_instruments
-from fitline.estimate.inference import critical_t
+from fitline.estimate.inference import chi_squared_p, critical_t
 from fitline.formula.terms import label
 from fitline.questions.diagnostics.checks import FITTED
 from fitline.questions.diagnostics.influence import leaning, pinned
 from fitline.questions.diagnostics.statistics import InfluentialRow, Tests
 
 Check = Literal[
-    "instruments", "signal", "shape", "tails", "influence", "spread", "order", "overlap"
+    "instruments", "scatter", "signal", "shape", "tails", "influence", "spread", "order", "overlap"
 ]
 
 SURE = 0.01  # the p below which a test counts
 SHARE = 0.02  # of a variance, that a pattern must explain
+MISSTATED = 1.05  # the least ratio, either way, of scatter to stated errors that matters
 LOGGED = re.compile(r"(log|ln)\d*[_. (]", re.IGNORECASE)  # the name of a column of logarithms
 
 
@@ -34,9 +35,12 @@ def findings(fit: Fit, tests: Tests) -> list[str]:
         return [reason]
     checks = run_checks(fit, tests)
     absent = {"shape": "no curve", "spread": "no uneven spread"}
-    shown = ", ".join(words for check, words in absent.items() if check in checks) or "no outlier"
+    shown = ", ".join(words for check, words in absent.items() if check in checks)
+    if not shown and "tails" in checks:
+        shown = "no outlier"
+    shown += " and " if shown else ""
     return [finding for check in checks.values() for finding in check] or [
-        f"No problem found: the residuals show {shown} and no row that decides the fit alone."
+        f"No problem found: the residuals show {shown}no row that decides the fit alone."
     ]
 
 
@@ -63,6 +67,7 @@ def run_checks(fit: Fit, tests: Tests) -> dict[Check, list[str]]:
     curved, inflations = _curved(fit, tests), _inflations(fit, tests)
     found: dict[Check, list[str | None]] = {
         "instruments": [*weak_instruments(fit)],
+        "scatter": [misstated_errors(float(fit.estimate.rss), int(fit.estimate.df_residual))],
         "signal": [_unrelated(fit, tests), _crowded(fit)],
         "shape": [_unexplained(fit, tests), curved],
         "tails": [_tails(fit, tests)],
@@ -72,8 +77,12 @@ def run_checks(fit: Fit, tests: Tests) -> dict[Check, list[str]]:
         "overlap": [_collinear(fit, inflations)],
     }
     formula = fit.recipe.formula
-    if not formula.is_ordinary:
+    if not (fit.estimate.errors_are_known and fit.estimate.is_least_squares):
+        del found["scatter"]
+    if not formula.is_ordinary or (fit.estimate.has_own_errors and not tests.curvature):
         del found["shape"]
+    if math.isnan(tests.durbin_watson):
+        del found["order"]
     if not formula.instruments or math.isnan(sum(first_stage_f(fit).values())):
         del found["instruments"]
     forced = tests.n_full_leverage > fit.estimate.n / 10  # so many residuals are zero by force
@@ -87,6 +96,23 @@ def run_checks(fit: Fit, tests: Tests) -> dict[Check, list[str]]:
     if not (tested or any(found["signal"])):
         del found["signal"]
     return {check: [each for each in said if each] for check, said in found.items()}
+
+
+def misstated_errors(chi_squared: float, df: int) -> str | None:
+    """Whether χ² speaks against errors that were given as known."""
+    if df < 1:
+        return None
+    ratio, p = math.sqrt(chi_squared / df), chi_squared_p(chi_squared, df)
+    if p < SURE and ratio > MISSTATED:
+        verdict = "too small, or the formula is wrong. Do not trust the standard errors"
+    elif p > 1 - SURE and ratio < 1 / MISSTATED:
+        verdict = "too large, or the fit has too many terms"
+    else:
+        return None
+    return (
+        f"The rows scatter {ratio:.3g} times as much as their stated errors, so those are "
+        f"{verdict}."
+    )
 
 
 def _or_logarithm(fit: Fit) -> str:
