@@ -77,8 +77,9 @@ def test_what_is_reported_is_what_predicts(solver):
     assert result["mse"] >= fitline.fit(TABLE, FORMULA, weights="w").to_dict()["mse"] * (1 - 1e-12)
     table = model.residuals(TABLE)
     assert_allclose(table["residual"], errors, atol=1e-12)
-    assert (np.sign(table["standardized_residual"]) == np.sign(errors)).all()
-    assert (None not in result["standard_errors"]) == solver.gives_errors
+    off = np.abs(errors) > 1e-12  # a quantile passes through some rows
+    assert (np.sign(table["standardized_residual"].to_numpy()) == np.sign(errors))[off].all()
+    assert (None not in result["standard_errors"]) == bool(solver.gives_errors or solver.own_errors)
 
 
 def test_it_is_saved_whole(solver, tmp_path):
@@ -88,7 +89,13 @@ def test_it_is_saved_whole(solver, tmp_path):
 
 
 def test_an_update_is_the_fit_to_all_the_rows(solver):
-    updated = fitline.fit(TABLE[:100], FORMULA, solver=solver).update(TABLE[100:])
+    model = fitline.fit(TABLE[:100], FORMULA, solver=solver)
+    if solver.own_errors:
+        for join in (lambda: model.update(TABLE[100:]), lambda: fitline.merge([model, model])):
+            with pytest.raises(FitlineError, match="needs all its rows"):
+                join()
+        return
+    updated = model.update(TABLE[100:])
     assert_same_fit(updated, fitline.fit(TABLE, FORMULA, solver=solver.without_rows()), 1e-8)
 
 
@@ -105,7 +112,8 @@ def test_a_group_gets_the_fit_that_it_would_get_alone(solver, tmp_path):
 
 def test_robust_errors_are_given_or_refused(solver):
     if not solver.gives_errors:
-        with pytest.raises(FitlineError, match="se= has no effect"):
+        reason = "errors of its own" if solver.own_errors else "no standard errors"
+        with pytest.raises(FitlineError, match=f"se= has no effect.*{reason}"):
             fitline.fit(TABLE, FORMULA, solver=solver, se="hc3")
         return
     found, exact = (fitline.fit(TABLE, FORMULA, solver=s, se="hc3") for s in (solver, None))
@@ -123,5 +131,6 @@ def test_robust_errors_are_given_or_refused(solver):
 )
 def test_awkward_data_does_no_worse_than_its_mean(solver, data):
     model = fitline.fit(data, solver=solver)
-    error = np.mean((model.predict(data) - data["y"]) ** 2)
-    assert error <= 1.001 * np.var(data["y"]) + 1e-18 * np.mean(data["y"]) ** 2
+    y, power = np.array(data["y"]), 1 if solver.own_errors else 2  # outliers are not squared
+    error, flat = (np.mean(np.abs(y - fit) ** power) for fit in (model.predict(data), y.mean()))
+    assert error <= 1.001 * flat + (1e-9 * y.mean()) ** power
