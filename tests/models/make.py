@@ -28,6 +28,9 @@ KINDS = {
     "chosen": {"where": "k != 2 | a > 2", "weights": "1 / w^2", "baseline": {"g": "south"}},
     "absorbed": {"formula": "y ~ a | k + g", "weights": "w", "cluster": ["k", "day"]},
     "instrumented": {"formula": "y ~ g | k | a ~ w + day", "se": "newey-west", "time": "day"},
+    "huber": {"solver": fitline.Huber(), "weights": "w"},
+    "quantile": {"solver": fitline.Quantile(0.3), "level": 0.9},
+    "sigma": {"formula": "y ~ a + g", "sigma": "w"},
     "groups": {"formula": "y ~ a + g", "by": "k"},
     "robust-groups": {"formula": "y ~ a", "by": "g", "se": "hc1"},
 }
@@ -48,6 +51,9 @@ if __name__ == "__main__":
         model.save(folder / f"{kind}.model.json")
         expected = {"result": model.to_dict(), "predictions": model.predict(rows).tolist()}
         (folder / f"{kind}.expected.json").write_text(json.dumps(expected) + "\n")
+        if "loss" in expected["result"]:  # which can be neither updated nor merged
+            joined[kind] = None
+            continue
         updated, merged = model.update(pl.read_csv(rows)[5:]), fitline.merge([model, model])
         joined[kind] = {"updated": updated.to_dict(), "merged": merged.to_dict()}
     (folder / "joined.json").write_text(json.dumps(joined) + "\n")

@@ -43,6 +43,12 @@ def test_released_formats_open_whole(path, tmp_path):
     for model in map(fitline.load, (path, tmp_path / "today.json")):
         assert_holds(model.to_dict(), expected["result"])
         assert_holds(model.predict(rows).tolist(), expected["predictions"])
+        if joined is None:
+            with pytest.raises(FitlineError, match="cannot be updated or merged"):
+                model.update(rows)
+            with pytest.raises(FitlineError, match="cannot be updated or merged"):
+                fitline.merge([model, model])
+            continue
         assert_holds(model.update(pl.read_csv(rows)[5:]).to_dict(), joined["updated"])
         assert_holds(fitline.merge([model, model]).to_dict(), joined["merged"])
 
