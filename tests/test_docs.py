@@ -5,6 +5,7 @@ import inspect
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from typing import Never
 
 import pandas as pd
 import pytest
@@ -72,7 +73,7 @@ def signature(function):
     parameters = [
         each.replace(annotation=each.empty)
         for each in inspect.signature(function).parameters.values()
-        if each.annotation != "Never"
+        if each.annotation is not Never
     ]
     return str(inspect.Signature(parameters)).replace("'", '"')
 

@@ -100,3 +100,11 @@ def test_cost_curves_are_overlaid():
         assert np.array_equal(line.get_ydata(), model.cost_history)
     with pytest.raises(FitlineError, match="descents"):
         fitline.fit_each(TABLE, ["y ~ a", "y ~ b"]).plot()
+
+
+def test_errors_from_other_folds_are_not_ranked():
+    table = mixed_table(0)
+    small, large = (fitline.fit(table, f, cv=k) for f, k in (("y ~ a", 3), ("y ~ a + b", 5)))
+    notes = " ".join(fitline.compare([small, large]).notes)
+    assert "folds differ" in notes
+    assert "lowest cross-validated" not in notes
