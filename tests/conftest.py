@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from fitline import FitlineError
 from fitline.cli.app import app
+from fitline.summary.kernels import loops
 
 settings.register_profile(
     "seeded",
@@ -71,6 +72,14 @@ def small_blocks(monkeypatch):
 
 @pytest.fixture(params=["numpy", "compiled"])
 def kernel(request, monkeypatch):
-    """Run a test once as it is, and once with every table in memory counted as large."""
+    """Run a test once as it is, and once compiled, with every table in memory counted as large."""
     if request.param == "compiled":
-        monkeypatch.setattr("fitline.sources.batch.COMPILE_FROM", 1)
+        monkeypatch.setattr("fitline.sources.batch.LARGE", 1)
+        monkeypatch.setattr("fitline.summary.summary.LEAST_COMPILED", 1)
+        monkeypatch.setattr("fitline.summary.kernels.loops.PRICES", dict.fromkeys(loops.PRICES, 0))
+
+
+@pytest.fixture(autouse=True)
+def _fresh_account():
+    """Which loops a test meets must not depend on the tests before it."""
+    loops._spent.clear()

@@ -90,7 +90,7 @@ def test_a_code_that_shows_late_and_far_apart(tmp_path, small_blocks):
 
 
 def test_a_large_frame_is_scanned_if_its_range_calls_for_it(monkeypatch):
-    monkeypatch.setattr("fitline.sources.batch.COMPILE_FROM", 1)
+    monkeypatch.setattr("fitline.sources.batch.LARGE", 1)
     values = np.arange(50_000.0) % 50
     values[[40_001, 40_002]] = -999
     with pytest.raises(FitlineError, match=r"index 40001.*-999 occurs 2 times"):

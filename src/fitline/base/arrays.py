@@ -13,6 +13,8 @@ type Floats = NDArray[np.float64]  # a column as it came may be float32
 type Integers = NDArray[np.integer[Any]]
 type Mask = NDArray[np.bool_]
 
+CACHE_LINE = 64  # bytes
+
 
 def add_up[R](items: Iterable[R], add: Callable[[R, R], R] = operator.add) -> R:
     """Add neighbours of equal rank, as a binary counter carries."""
@@ -48,3 +50,11 @@ def plain(value: Any) -> Any:
 def positive(values: Any) -> Floats:
     """NaN in place of what is not above zero, so that what depends on it is undefined."""
     return np.where(np.asarray(values) > 0, values, np.nan)
+
+
+def aligned_rows(rows: int, length: int) -> Floats:
+    """An empty tile whose rows start on cache lines, padded so that they fall in different sets."""
+    padded = (length + 15) // 8 * 8
+    memory = np.empty(rows * padded + 8)
+    start = -memory.__array_interface__["data"][0] % CACHE_LINE // 8
+    return memory[start : start + rows * padded].reshape(rows, padded)

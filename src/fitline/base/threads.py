@@ -2,10 +2,11 @@
 
 import contextlib
 import functools
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -16,13 +17,13 @@ MOST_THREADS = 16
 
 
 def in_order[T, R](work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Each item's result, computed a few ahead.
+    """Each item's result, computed a few ahead. The work must not wait for the pool itself.
 
     BLAS is limited only while work is under way, since the caller may never ask for the rest.
     """
     threads = min(cores(), MOST_THREADS)
     pending: deque[Future[R]] = deque()
-    pool, limited_work = ThreadPoolExecutor(threads), one_blas_thread()(work)
+    pool, limited_work = _pool(os.getpid(), threads), one_blas_thread()(work)
     try:
         for item in items:
             pending.append(pool.submit(limited_work, item))
@@ -31,13 +32,19 @@ def in_order[T, R](work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in pending if not future.cancel()])
+
+
+@functools.cache
+def _pool(_process: int, threads: int) -> ThreadPoolExecutor:
+    """It is kept, since new threads cost as much as a middling fit. A fork gets its own."""
+    return ThreadPoolExecutor(threads, "fitline")
 
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Some builds of BLAS have a limit for the whole process, and others one for each thread."""
-    with _PROCESS_LIMIT, _limit_blas():
+    with _process_limit(os.getpid()), _limit_blas():
         yield
 
 
@@ -48,12 +55,11 @@ class _ProcessLimit:
     """
 
     def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
+        self._lock, self._users, self._keeper = threading.Lock(), 0, ThreadPoolExecutor(1)
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._keeper = ThreadPoolExecutor(1)
                 self._limit = self._keeper.submit(_limit_blas).result()
             self._users += 1
 
@@ -61,11 +67,14 @@ class _ProcessLimit:
         with self._lock:
             self._users -= 1
             if not self._users:
-                with self._keeper:
-                    self._keeper.submit(self._limit.restore_original_limits)
+                self._keeper.submit(self._limit.restore_original_limits).result()
 
 
-_PROCESS_LIMIT = _ProcessLimit()
+_LIMITS: dict[int, _ProcessLimit] = {}
+
+
+def _process_limit(process: int) -> _ProcessLimit:
+    return _LIMITS.get(process) or _LIMITS.setdefault(process, _ProcessLimit())
 
 
 def _limit_blas() -> Any:

@@ -253,7 +253,7 @@ class Recipe:
         numbers = [batch.columns[name] for name in names[: len(self.products)]]
         rounding = np.array([_rounding(batch, name) for name in names[: len(numbers)]])
         weights = None if self.weights is None else batch.columns[self.weights]
-        block = Block(numbers, rounding, weights=weights, large=batch.large, names=tuple(names))
+        block = Block(numbers, rounding, weights=weights, loops=batch.loops, names=tuple(names))
         if (where := self._filter(batch)) is None:
             return block
         subset, excluded = np.flatnonzero(where.truth.holds), np.count_nonzero(where.truth.fails)
@@ -291,7 +291,7 @@ class Recipe:
             [values.value(node).hi for node in self.watched if has(node.names())],
             rows.weights,
             rows.dropped(),
-            batch.large,
+            batch.loops,
             offset=np.sum(offsets, axis=0) if offsets else None,
             effects=[values.keyed(effect) for effect in self.formula.absorbed],
         )

@@ -25,6 +25,7 @@ from fitline.summary.double import Double, inner, power_above
 from fitline.summary.gram import Gram
 from fitline.summary.index import JOINT, Keyed
 from fitline.summary.kernels.by_code import subtract_by, sums_by
+from fitline.summary.kernels.loops import SECONDS_BY_LEVEL, Loops, charge
 from fitline.summary.moments import FLOAT64_ROUNDING, Moments
 from fitline.summary.pairs import as_sparse
 from fitline.summary.summary import Summary
@@ -32,7 +33,6 @@ from fitline.summary.summary import Summary
 PLAIN = 1e-3  # the least eigenvalue of what is left, as a share, that float64 can bear
 FAR = 100  # standard deviations from zero, beyond which float64 cannot shift a sum
 PRECISION = 1e-13  # of what is left of a column, as a share of its length
-COMPILE_FROM = 20_000_000  # pairs of levels times columns
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class Absorption:
             left = precise.hi
         else:
             for table, own in zip(self.coefficients, codes, strict=True):
-                subtract_by(left, table, own, block.large)
+                subtract_by(left, table, own, Loops.BY_LEVEL in block.loops)
         return left[:size], left[-1]
 
 
@@ -186,7 +186,7 @@ def _residuals(
     for i, j in permutations(range(len(alpha)), 2):
         heavy, *light = sums.pair(i, j).weights
         pairs, (size, width) = as_sparse(heavy).tocoo(), alpha[i].shape
-        compiled = pairs.nnz * width > COMPILE_FROM
+        compiled = bool(charge(Loops.BY_LEVEL, SECONDS_BY_LEVEL * pairs.nnz * width))
         for k, column in enumerate(np.ascontiguousarray(alpha[j].T)):
             taken = sums_by([column.take(pairs.col)], pairs.data, pairs.row, size, compiled)
             residuals[i][:, k] = residuals[i][:, k] - taken[:, 0]

@@ -133,7 +133,7 @@ def _cells(codes: Sequence[Integers], clusters: Sequence[Index]) -> tuple[list[I
 
 
 def _sums_by(first: Residuals, chunks: Iterable[Residuals], codes: Integers, size: int) -> Any:
-    if first.block.large and isinstance(first.x, np.ndarray):
+    if Loops.BY_LEVEL in first.block.loops and isinstance(first.x, np.ndarray):
         sums = np.zeros((size, len(first.x)))
         for chunk in chunks:
             add_by(sums, codes[chunk.rows], np.ascontiguousarray(chunk.x), chunk.scores)

@@ -19,8 +19,9 @@ from fitline.estimate.posing import Posed, estimate_of, first_stages, pose
 from fitline.estimate.residuals import Residuals
 from fitline.solvers.contract import RowReader, Solution, Solver
 from fitline.solvers.validation import cross_validate
-from fitline.sources.batch import Batch, is_large
+from fitline.sources.batch import Batch
 from fitline.summary.block import Block
+from fitline.summary.kernels.loops import SECONDS_BY_LEVEL, Loops, paid_for
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ class Fit:
         block, rows = self.recipe.read(batch, complete)
         if (absorption := self.estimate.absorption) is None:
             return block, rows
-        block = replace(block, large=is_large(absorption.n, len(self.recipe.meanings)))
+        seconds = SECONDS_BY_LEVEL * absorption.n * len(self.recipe.meanings)
+        block = replace(block, loops=paid_for(Loops.BY_LEVEL, seconds))
         return absorption.without_singletons(absorption.placed(block, rows), rows)
 
     def residuals(self, block: Block) -> Iterator[Residuals]:

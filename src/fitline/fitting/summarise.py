@@ -15,12 +15,13 @@ from fitline.design.rows import Rows
 from fitline.design.sample import Sample
 from fitline.formula.expressions import matched_texts
 from fitline.passes import loop
-from fitline.sources.batch import Batch, Labels, Readers, is_large
+from fitline.sources.batch import Batch, Labels, Readers
 from fitline.sources.remarks import dates_note
 from fitline.summary.block import Block
 from fitline.summary.fingerprint import Fingerprints
 from fitline.summary.folds import Folds
-from fitline.summary.stack import COMPILE_FROM, Stack
+from fitline.summary.kernels.loops import SECONDS_BY_LEVEL, SECONDS_IN_TILES, Loops, charge
+from fitline.summary.stack import Stack
 from fitline.summary.summary import Summary
 
 
@@ -52,19 +53,16 @@ def summarise(binding: Binding, folds: int, seed: int, client: Any) -> Sample[An
     recipe, source, readers = binding.recipe, binding.source, Readers.THREADS
     task: Callable[[Batch], Any]
     if Role.GROUP in recipe.roles:
-        work = (source.expected_rows or 0) * (1 + len(recipe.products)) ** 2
-        task = partial(_by_group, recipe, work > COMPILE_FROM)
+        task = partial(_by_group, recipe)
     elif folds:
         task = partial(_hopefully, recipe, partial(Folds.of, count=folds, seed=seed))
     elif recipe.formula.absorbed:
-        task = partial(
-            _absorbing, recipe, is_large(source.expected_rows or 0, len(recipe.meanings))
-        )
-        readers = Readers.THREADS_IN_PLACE
+        task, readers = partial(_screened, recipe), Readers.THREADS_IN_PLACE
     else:
         task = partial(_hopefully, recipe, Summary.of)
         readers = Readers.THREADS_IN_PLACE if recipe.is_plain else readers
-    outcome = loop.run(partial(_share, recipe, task), source, recipe.meanings, client, readers)
+    task = partial(_share, recipe, task, _loops(recipe, source.expected_rows or 0, folds))
+    outcome = loop.run(task, source, recipe.meanings, client, readers)
     share, whole, remarks = outcome.result, outcome.result.whole, outcome.remarks
     if remarks.sampled:
         low, high = np.atleast_2d(whole.low, whole.high)
@@ -82,13 +80,25 @@ def summarise(binding: Binding, folds: int, seed: int, client: Any) -> Sample[An
     return Sample(recipe, whole, notes, share.sums.final() if folds else (), seed, tables)
 
 
-def _share(recipe: Recipe, task: Callable[[Batch], Any], batch: Batch) -> Share:
+def _loops(recipe: Recipe, rows: int, folds: int) -> Loops:
+    """Charge the pass to the account, at about the seconds that NumPy would take."""
+    width = 1 + len(recipe.products)
+    if Role.GROUP in recipe.roles:
+        return charge(Loops.BY_LEVEL, SECONDS_BY_LEVEL * rows * width**2)
+    seconds = SECONDS_IN_TILES * rows * width
+    if recipe.formula.absorbed:
+        by_level = charge(Loops.BY_LEVEL, SECONDS_BY_LEVEL * rows * len(recipe.meanings))
+        return by_level | charge(Loops.PRODUCTS, 6 * seconds)  # in three slices
+    return charge(Loops.PRODUCTS, 4 * seconds if folds else seconds)
+
+
+def _share(recipe: Recipe, task: Callable[[Batch], Any], loops: Loops, batch: Batch) -> Share:
     unmatched = set()
     for name, text in matched_texts(recipe.where) if recipe.where else ():
         column = batch.columns[name]
         if isinstance(column, Labels) and match_key(text) not in map(match_key, column.levels):
             unmatched.add((name, text))
-    return Share(task(batch), batch.locator.source, frozenset(unmatched))
+    return Share(task(replace(batch, loops=loops)), batch.locator.source, frozenset(unmatched))
 
 
 def _hopefully[S: (Summary, Folds)](
@@ -96,8 +106,8 @@ def _hopefully[S: (Summary, Folds)](
 ) -> S:
     """Multiply plain columns unscreened, so that clean data is read just once.
 
-    A gap or a wild value leaves the sums undefined. Only then are the rows screened, which
-    drops them or says where the fault lies.
+    A wild value leaves the sums undefined. Only then are the rows screened, which says
+    where the fault lies.
     """
     if (block := recipe.as_it_is(batch)) is not None:
         with np.errstate(all="ignore"):
@@ -107,12 +117,12 @@ def _hopefully[S: (Summary, Folds)](
     return multiply(recipe.read(batch)[0])
 
 
-def _absorbing(recipe: Recipe, large: bool, batch: Batch) -> Summary:
-    return Summary.of(recipe.read(replace(batch, large=large or batch.large))[0])
+def _screened(recipe: Recipe, batch: Batch) -> Summary:
+    return Summary.of(recipe.read(batch)[0])
 
 
-def _by_group(recipe: Recipe, large: bool, batch: Batch) -> Stack:
-    block, rows = recipe.read(replace(batch, large=large or batch.large))
+def _by_group(recipe: Recipe, batch: Batch) -> Stack:
+    block, rows = recipe.read(batch)
     groups = Rows.of(batch).labels(recipe.roles[Role.GROUP][0])
     codes = groups.codes if rows.kept is None else groups.codes[rows.kept]
     return Stack.of(block, groups.levels, codes, rows.dropped_by(groups))

@@ -22,13 +22,14 @@ from fitline.solvers.descent.trace import COST_FACTORS, Trace
 from fitline.solvers.descent.tuning import Features
 from fitline.solvers.exact import Exact
 from fitline.solvers.spool import Spool
+from fitline.summary.kernels.loops import Loops, charge
 lazy from fitline.summary.kernels.jit import jit_reordered
 
 STOP_WITHIN = 1e-4  # an open-ended run stops this close to the least cost, relatively
 NEAR = 0.05  # of the least cost
 MOST_EPOCHS = 1_000
 UPDATES_PER_RUN = 1e9  # an open-ended run on very many rows gets fewer epochs
-COMPILE_FROM = 100_000  # numbers in an epoch
+SECONDS_IN_PYTHON = 5e-7  # for each number in an epoch
 
 
 def step_through(
@@ -173,11 +174,12 @@ class SGD(Solver):
         budget = self.epochs
         if budget is None:
             budget = int(np.clip(UPDATES_PER_RUN / (n * spool.width), 20, MOST_EPOCHS))
-        large = n * spool.width * (1 if self.epochs is None else max(1, budget // 10))
-        update = _compiled() if large >= COMPILE_FROM else step_through
         random = np.random.default_rng(self.seed)
         excess, spread = math.inf, trace.factor * problem.moments.covariance[-1, -1]
         while trace.epochs < budget:
+            if not trace.epochs or self.epochs is None:
+                in_sight = SECONDS_IN_PYTHON * n * spool.width * (self.epochs or 1)
+                update = _compiled() if charge(Loops.STEPS, in_sight) else step_through
             for rows, order in spool.shuffled(random, batch):
                 update(rows, order, theta, rate, batch, float(automatic))
             trace.record(convert(theta)[None])

@@ -17,9 +17,11 @@ from fitline.base.errors import FitlineError, printable, quote, suggest
 from fitline.base.limits import cores
 from fitline.sources.levels import level_name
 from fitline.summary.index import Index, Keyed, renumber
+from fitline.summary.kernels.loops import Loops
 
 IN_PLACE = 2**25  # numbers in a partition that is read where it lies
-COMPILE_FROM = 2**23  # numbers in memory; a smaller job is done before Numba has loaded
+LARGE = 2**23  # numbers in memory
+SHORT = 2**19  # numbers in a partition of fewer, and about the least that repays a thread
 BOOLEAN_LEVELS = ("FALSE", "TRUE")
 GENOTYPE = re.compile(r"(?i)(?:([a-z])\1)+")
 
@@ -138,6 +140,7 @@ class Batch:
     units: Mapping[str, str] = field(default_factory=dict)  # of the columns that showed one
     unvetted: Sequence[str] = ()  # columns in which a number may be a code for a gap
     halves: frozenset[str] = frozenset()  # columns that came as float16, and are now float32
+    loops: Loops = Loops.NONE  # the compiled ones that the job has paid for
 
 
 def widened(batch: Batch) -> Batch:
@@ -186,20 +189,16 @@ class Source(Protocol):
         """The named columns of all rows, in order."""
 
 
-def is_large(height: int, width: int) -> bool:
-    return height * (width + 1) >= COMPILE_FROM
-
-
 def memory_slices(height: int, width: int, longest: int | None) -> tuple[list[slice], bool]:
     """Cut a table in memory into partitions, and say whether it is large.
 
     They are short, to keep copies small, unless a `longest` number of cells is allowed.
     """
     numbers = height * (width + 1)
-    large, parts = is_large(height, width), numbers // 2**19
-    if large:  # the same number for each core
+    large, parts = numbers >= LARGE, numbers // SHORT
+    if large or (longest and parts > 1):  # the same number for each core
         shares = numbers / longest if longest else max(height / 2**18, numbers / 2**24)
-        parts = cores() * math.ceil(shares / cores())
+        parts = min(cores() * math.ceil(shares / cores()), max(parts, 1))
     parts = max(1, min(parts, height // (6 * width + 1)))  # each needs several rows a column
     step = max(1, -(-height // parts))
     return [slice(start, min(start + step, height)) for start in range(0, height or 1, step)], large

@@ -17,6 +17,7 @@ from fitline.summary.block import Block, Cell
 from fitline.summary.double import Double
 from fitline.summary.index import Index, Keyed
 from fitline.summary.kernels.by_code import sums_by
+from fitline.summary.kernels.loops import Loops
 from fitline.summary.pairs import Pairs
 
 TILE_ROWS = 8192
@@ -125,7 +126,7 @@ def _effect_sums(block: Block, effect: Keyed, cells: int) -> EffectSums:
     ones = np.broadcast_to(1.0, block.height)
 
     def total(columns: Sequence[Floats], codes: Integers, size: int) -> Double:
-        return sums_by(columns, weights, codes, size, block.large)
+        return sums_by(columns, weights, codes, size, Loops.BY_LEVEL in block.loops)
 
     parts = [total([ones, *block.numbers], codes, size)]
     for j, low in block.lows.items():

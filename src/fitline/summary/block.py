@@ -1,16 +1,23 @@
 """A block of the design: the numbers of some rows, ready to be multiplied."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
 from fitline.base.errors import count, quote
 from fitline.summary.double import Double
 from fitline.summary.index import Keyed, renumber
+from fitline.summary.kernels.loops import Loops
+
+TURNED_NUMBERS = 2**16  # of an array in C order that are copied at a time, to stay in the cache
 
 
 class Cell(NamedTuple):
@@ -75,8 +82,10 @@ class Block:
     watched: list[Floats] = field(default_factory=list)  # inputs that are not multiplied
     weights: Floats | None = None
     dropped: Dropped = field(default_factory=Dropped)
-    large: bool = False  # part of a job that repays loading the compiled loops
-    names: tuple[str, ...] = ()  # of the numbers and the weights, by which to count any gaps
+    loops: Loops = Loops.NONE  # the compiled ones that its job has paid for
+    names: tuple[
+        str, ...
+    ] = ()  # of the numbers and the weights, if gaps may be skipped
     subset: Integers | None = None  # the rows that count, if they have not been gathered
     offset: Floats | None = None  # what has been taken from the response
     effects: list[Keyed] = field(default_factory=list)  # the levels of absorbed effects
@@ -92,7 +101,7 @@ class Block:
 
     def view(self, rows: Integers) -> Block:
         """Some rows to summarise. Where the compiled loops can gather them, nothing is copied."""
-        if self.large and not (self.lows or self.indicators or self.watched):
+        if Loops.PRODUCTS in self.loops and not (self.lows or self.indicators or self.watched):
             return replace(self, subset=rows, dropped=Dropped())
         return self.take(rows)
 
@@ -124,14 +133,40 @@ class Block:
         column = Double.of(self.numbers[j])
         return Double(column.hi, self.lows[j]) if j in self.lows else column
 
-    def stack(self, rows: Integers | slice = slice(None)) -> Floats:
+    @cached_property
+    def runs(self) -> list[Floats]:
+        """The numeric columns, one a row. Neighbours in one array make one view of it."""
+        return list(_runs(self.numbers))
+
+    def stack(self, rows: Integers | slice = slice(None), out: Floats | None = None) -> Floats:
         """The constant and the numeric columns, one a row."""
-        chosen = [column[rows] for column in self.numbers]
-        stack = np.empty((1 + len(chosen), len(chosen[0])))
-        stack[0] = 1.0
-        for row, column in zip(stack[1:], chosen, strict=True):
-            row[:] = column
-        return stack
+        chosen = [run[:, rows] for run in self.runs]
+        if out is None:
+            out = np.empty((1 + len(self.numbers), chosen[0].shape[1]))
+        out[0], first = 1.0, 1
+        for run in chosen:
+            size, length = run.shape
+            step = length
+            if size > 1 and run.strides[0] < run.strides[1]:
+                step = max(256, TURNED_NUMBERS // size)
+            for start in range(0, length, step or 1):
+                out[first : first + size, start : start + step] = run[:, start : start + step]
+            first += size
+        return out
+
+
+def _runs(columns: list[Floats]) -> Iterator[Floats]:
+    for _, alike in groupby(
+        columns, lambda each: (id(each.base), each.strides, each.dtype)
+    ):
+        first, *others = alike
+        if others and first.base is not None:
+            addresses = [column.__array_interface__["data"][0] for column in (first, *others)]
+            if len(steps := {later - earlier for earlier, later in pairwise(addresses)}) == 1:
+                shape = len(addresses), len(first)
+                yield as_strided(first, shape, (*steps, *first.strides), writeable=False)
+                continue
+        yield from (column[None] for column in (first, *others))
 
 
 def is_moderate(

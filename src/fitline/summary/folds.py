@@ -22,6 +22,7 @@ from fitline.base.arrays import Integers
 from fitline.base.errors import FitlineError
 from fitline.summary.block import Block, Dropped
 from fitline.summary.kernels import hashing
+from fitline.summary.kernels.loops import Loops
 from fitline.summary.summary import Summary
 lazy from fitline.summary.kernels import compiled
 
@@ -31,7 +32,7 @@ LEAST_SAVED = 5  # rows in a fold; the sums of fewer would give those rows away
 
 def row_keys(block: Block, seed: int) -> Integers:
     start = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-    keys = compiled.row_keys(block, start) if block.large else hashing.row_keys(block, start)
+    keys = (compiled if Loops.PRODUCTS in block.loops else hashing).row_keys(block, start)
     for indicators in block.indicators:
         names = [zlib.crc32("\0".join(cell.levels).encode()) for cell in indicators.cells]
         keys = hashing.mix(keys, np.array(names, np.uint64)[indicators.codes])
@@ -83,7 +84,7 @@ class Folds:
         keys = row_keys(block, seed)
         distinct = 1 + np.count_nonzero(np.diff(np.sort(keys)))
         if distinct <= MOST_WAITING:
-            block = replace(block, large=False)
+            block = replace(block, names=())  # rows that wait must have no gaps
             found, first, counts = np.unique(keys, return_index=True, return_counts=True)
             tally = Counter(dict(zip(found.tolist(), counts.tolist(), strict=True)))
             waiting = Distinct(tally, [(found, block.take(first))])

@@ -12,13 +12,13 @@ from fitline.base.errors import FitlineError
 from fitline.summary.block import Block, Cell, Dropped, ranges_by
 from fitline.summary.double import Double, sum_by
 from fitline.summary.gram import Gram
+from fitline.summary.kernels.loops import Loops
 from fitline.summary.levels import EMPTY_RANGE, LevelSums, cell_ranges, join_ranges
 from fitline.summary.moments import FLOAT64_ROUNDING
 from fitline.summary.summary import Summary
-lazy from fitline.summary.kernels.compiled import products_by
+lazy from fitline.summary.kernels.by_code_compiled import products_by
 
 CHUNK = 2**17  # numbers shifted at a time
-COMPILE_FROM = 5e7  # products; NumPy takes about a second for so many
 
 
 @dataclass(frozen=True)
@@ -267,14 +267,15 @@ def _products(block: Block, codes: Integers, origin: Floats) -> Double:
     out = np.zeros((groups, size, size, 2))
     total = Double(out[..., 0], out[..., 1])
     moved = np.flatnonzero(origin.any(0))
-    step = max(CHUNK // size, 1 if block.large else 8 * groups)
+    compiled = Loops.BY_LEVEL in block.loops
+    step = max(CHUNK // size, 1 if compiled else 8 * groups)
     for start in range(0, block.height, step):
         rows = slice(start, start + step)
         z = _columns(block, rows)
         if moved.size:
             z[moved] = z[moved] - origin[:, moved].T[:, codes[rows]]
         left = z if block.weights is None else z * block.weights[rows].astype(float)
-        if block.large or block.height * size**2 > COMPILE_FROM:
+        if compiled:
             products_by(codes[rows], left.hi, left.lo, z.hi, z.lo, out)
             continue
         for i, j in zip(*np.tril_indices(size), strict=True):

@@ -11,11 +11,14 @@ from fitline.summary.absorbed import AbsorbedSums
 from fitline.summary.block import Block, Cell, Dropped
 from fitline.summary.double import Double
 from fitline.summary.gram import Gram
+from fitline.summary.kernels.loops import Loops
 from fitline.summary.kernels.precision import multiply
-from fitline.summary.kernels.tiles import Census, Multiplier, Tiles
+from fitline.summary.kernels.tiles import Census, Multiplier, Tiles, sampled_origin
 from fitline.summary.levels import LevelSums
 from fitline.summary.moments import FLOAT64_ROUNDING
 lazy from fitline.summary.kernels.compiled import CompiledTiles
+
+LEAST_COMPILED = 50_000  # numbers; fewer gain nothing, and so keep their bits whatever came before
 
 
 @dataclass(frozen=True)
@@ -133,11 +136,15 @@ class Summary:
 
 
 def _products(block: Block, levels: LevelSums) -> tuple[Gram, Census]:
+    width = 1 + len(block.numbers)
     if not block.height:
-        width, nothing = 1 + len(block.numbers), np.full(len(block.numbers), np.inf)
+        nothing = np.full(len(block.numbers), np.inf)
         census = Census(0, 0.0, nothing, -nothing, None, block.dropped)
         return Gram(np.zeros(width), Double.zeros(width, width)), census
     with np.errstate(all="ignore"):  # what overflows leaves the summary undefined
-        rows: Multiplier
-        rows = CompiledTiles(block) if block.large and not block.lows else Tiles(block)
+        if (origin := sampled_origin(block)) is None:
+            return Gram(np.zeros(width), Double.zeros(width, width)), Census.undefined(block)
+        large = block.height * width >= LEAST_COMPILED
+        compiled = large and Loops.PRODUCTS in block.loops and not block.lows
+        rows: Multiplier = CompiledTiles(block, origin) if compiled else Tiles(block, origin)
         return multiply(rows, block.height, levels, absorbing=bool(block.effects))

@@ -1,4 +1,4 @@
-"""Sums and look-ups by a code for each row: with NumPy, or for large data by `by_code_compiled`."""
+"""Sums and look-ups by a code for each row: with NumPy, or by `by_code_compiled`."""
 
 from collections.abc import Sequence
 
@@ -12,10 +12,10 @@ def sums_by(
     weights: Floats | None,
     codes: Integers,
     size: int,
-    large: bool = False,
+    compiled: bool = False,
 ) -> Double:
     """Σ w z for each column z, with a row for each code."""
-    if large:
+    if compiled:
         return by_code_compiled.sums_by(columns, weights, codes, size)
     sums = Double.zeros(size, len(columns))
     for j, column in enumerate(map(Double.of, columns)):
@@ -24,9 +24,9 @@ def sums_by(
     return sums
 
 
-def subtract_by(tile: Floats, table: Floats, codes: Integers, large: bool) -> None:
+def subtract_by(tile: Floats, table: Floats, codes: Integers, compiled: bool) -> None:
     """From each column of the tile, take the row of the table that its code names."""
-    if large:
+    if compiled:
         by_code_compiled.subtract_by(tile, table, codes)
     else:
         tile -= table.take(codes, 0).T

@@ -1,4 +1,4 @@
-"""The loops of `by_code`, compiled by Numba for large data."""
+"""The loops of `by_code` and `stack`, compiled by Numba."""
 
 from collections.abc import Sequence
 
@@ -70,3 +70,22 @@ def add_by(sums: Floats, codes: Integers, tile: Floats, weights: Floats) -> None
         code, weight = np.uintp(codes[k]), weights[k]
         for j in range(len(tile)):
             sums[code, j] += weight * tile[j, k]
+
+
+@jit
+def products_by(
+    codes: Integers, left_hi: Floats, left_lo: Floats, hi: Floats, lo: Floats, out: Floats
+) -> None:
+    """Add each row's products to the lower triangle `out[code]`, with last axis (hi, lo)."""
+    for k in range(len(codes)):
+        soon = out[codes[min(k + 4, len(codes) - 1)]]
+        for i in range(len(hi)):
+            prefetch(soon[i].ctypes.data)
+            sums, a_hi, a_lo = out[np.uintp(codes[k]), i], left_hi[i, k], left_lo[i, k]
+            for j in range(i + 1):
+                product = a_hi * hi[j, k]
+                small = fma(a_hi, hi[j, k], -product) + (a_hi * lo[j, k] + a_lo * hi[j, k])
+                total, error = two_sum(sums[j, 0], product)
+                small += error + sums[j, 1]
+                sums[j, 0] = total + small
+                sums[j, 1] = small - ((total + small) - total)

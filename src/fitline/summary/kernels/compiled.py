@@ -1,15 +1,13 @@
-"""The products of `tiles`, `hashing` and `stack`, compiled by Numba for large data in memory."""
+"""The products of `tiles` and the keys of `hashing`, compiled by Numba."""
 
 import math
 
 import numpy as np
 
-from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
 from fitline.summary import double
-from fitline.summary.block import Block, Dropped
+from fitline.summary.block import Block
 from fitline.summary.double import Double
-from fitline.summary.gram import choose_origin
 from fitline.summary.kernels import hashing
 from fitline.summary.kernels.jit import jit, jit_reordered
 from fitline.summary.kernels.loading import (
@@ -19,11 +17,10 @@ from fitline.summary.kernels.loading import (
     borrow_reader,
     buffer,
     dot,
-    fma,
     load,
     prefetch,
 )
-from fitline.summary.kernels.tiles import SAMPLE_ROWS, Census, Tiles
+from fitline.summary.kernels.tiles import Census, Tiles
 
 BLAS_TILE = 1024
 BLAS_FROM = 150  # columns from which BLAS beats `_multiply`
@@ -34,25 +31,13 @@ mix = jit(hashing.mix)
 
 
 class CompiledTiles:
-    """The `Multiplier` for a block without low parts. It skips and counts rows with gaps."""
+    """The `Multiplier` for a block without low parts."""
 
-    def __init__(self, block: Block) -> None:
-        self.block = block
-        self.width = 1 + len(block.numbers)
-        sample = np.arange(0, block.height, 1 + block.height // SAMPLE_ROWS)
-        rows = sample if block.subset is None else block.subset[sample]
-        stack = block.stack(rows)
-        weights = np.ones(len(rows)) if block.weights is None else block.weights[rows]
-        usable = np.isfinite(stack).all(0) & np.isfinite(weights) & (weights > 0)
-        self._hopeful = bool(usable.any())
-        self.origin = np.zeros(self.width)
-        if self._hopeful:
-            self.origin = choose_origin(stack[:, usable], weights[usable])
+    def __init__(self, block: Block, origin: Floats) -> None:
+        self.block, self.origin, self.width = block, origin, len(origin)
 
     def survey(self, slices: int) -> tuple[Double, Census]:
         size, reader, height = slices * self.width, Reader.of(self.block), self.block.height
-        if not self._hopeful:
-            return Double.zeros(self.width, self.width), Census.undefined(self.block)
         if slices > 1 and size > MOST_SLICED:
             return Tiles(self.block, self.origin).survey(slices)
         rounded = (size + 2) // 3 * 3
@@ -69,29 +54,14 @@ class CompiledTiles:
             _add(products, total.hi, total.lo)
         folded = Double.zeros(self.width, self.width)
         _fold(total.hi, total.lo, slices, folded.hi, folded.lo)
-        return folded, self._census(reader)
+        low, high, log_weights = reader.low, reader.high, float(reader.log_weights[0])
+        return folded, Census.of(self.block, low, high, reader.skipped, log_weights, reader.sums)
 
     def with_residual(self, direction: Floats) -> Floats:
         reader, tile = Reader.of(self.block), buffer(self.width, TILE)
         totals = np.zeros((2, self.width))
         _with_residual(reader, self.block.height, self.origin, direction, tile, totals)
         return np.asarray(totals.sum(0))
-
-    def _census(self, reader: Reader) -> Census:
-        if max(reader.high.max(), -reader.low.min()) > limits.LARGEST_VALUE or (
-            reader.weighted and (reader.low[-1] < 0 or reader.high[-1] > limits.LARGEST_WEIGHT)
-        ):
-            return Census.undefined(self.block)
-        missing, zero_weight = int(reader.totals[0]), int(reader.totals[1])
-        gaps = dict(zip(self.block.names, reader.gaps.tolist(), strict=False))
-        return Census(
-            self.block.height - missing - zero_weight,
-            float(reader.totals[2]),
-            reader.low[: self.width - 1],
-            reader.high[: self.width - 1],
-            reader.sums if reader.weighted else None,
-            self.block.dropped + Dropped(missing, zero_weight, gaps),
-        )
 
 
 def row_keys(block: Block, seed: np.uint64) -> Integers:
@@ -249,22 +219,3 @@ def _hash(reader: Reader, zeros: Floats, keys: Integers, tile: Floats) -> None:
             patterns = tile[j].view(np.uint64)
             for k in range(len(part)):
                 part[k] = mix(part[k], patterns[k])
-
-
-@jit
-def products_by(
-    codes: Integers, left_hi: Floats, left_lo: Floats, hi: Floats, lo: Floats, out: Floats
-) -> None:
-    """Add each row's products to the lower triangle `out[code]`, with last axis (hi, lo)."""
-    for k in range(len(codes)):
-        soon = out[codes[min(k + 4, len(codes) - 1)]]
-        for i in range(len(hi)):
-            prefetch(soon[i].ctypes.data)
-            sums, a_hi, a_lo = out[np.uintp(codes[k]), i], left_hi[i, k], left_lo[i, k]
-            for j in range(i + 1):
-                product = a_hi * hi[j, k]
-                small = fma(a_hi, hi[j, k], -product) + (a_hi * lo[j, k] + a_lo * hi[j, k])
-                total, error = two_sum(sums[j, 0], product)
-                small += error + sums[j, 1]
-                sums[j, 0] = total + small
-                sums[j, 1] = small - ((total + small) - total)

@@ -12,12 +12,11 @@ from llvmlite import ir
 from numba import carray, types
 from numba.extending import intrinsic
 
-from fitline.base.arrays import Floats, Integers
+from fitline.base.arrays import CACHE_LINE, Floats, Integers, aligned_rows
 from fitline.summary.block import Block
 from fitline.summary.kernels.jit import jit, jit_reordered
 
 TILE = 256  # rows
-CACHE_LINE = 64
 
 
 class Reader(NamedTuple):
@@ -33,8 +32,8 @@ class Reader(NamedTuple):
     flagged: Integers  # room to list the columns in which a tile has new extremes
     low: Floats
     high: Floats
-    gaps: Integers
-    totals: Floats  # rows with a gap, rows of weight zero, Σ log w
+    skipped: Integers  # rows with a gap, rows of weight zero, and then each column's gaps
+    log_weights: Floats  # their sum alone
     sums: Floats  # of each column, unweighted; kept only if there are weights
 
     @staticmethod
@@ -56,8 +55,8 @@ class Reader(NamedTuple):
             np.empty(len(columns), np.intp),
             np.full(len(columns), np.inf),
             np.full(len(columns), -np.inf),
-            np.zeros(len(columns), np.intp),
-            np.zeros(3),
+            np.zeros(2 + len(columns), np.intp),
+            np.zeros(1),
             np.zeros(len(block.numbers)),
         )
 
@@ -74,10 +73,9 @@ def _cache_lines(addresses: Integers, strides: Integers) -> Integers:
 
 
 def buffer(rows: int, length: int) -> Floats:
-    """A tile whose rows start on cache lines, padded so that they fall in different sets."""
-    memory = np.zeros(rows * (length + 8) + 8)
-    start = -memory.ctypes.data % CACHE_LINE // 8
-    return memory[start : start + rows * (length + 8)].reshape(rows, -1)
+    tile = aligned_rows(rows, length)
+    tile[:] = 0.0
+    return tile
 
 
 @intrinsic
@@ -131,8 +129,8 @@ def borrow_reader(reader: Reader) -> Reader:
         borrow(reader.flagged),
         borrow(reader.low),
         borrow(reader.high),
-        borrow(reader.gaps),
-        borrow(reader.totals),
+        borrow(reader.skipped),
+        borrow(reader.log_weights),
         borrow(reader.sums),
     )
 
@@ -195,7 +193,7 @@ def load(
             scales[k] = math.sqrt(weights[k])
     unusable = reader.weighted and _any_unusable(weights)
     if unusable:
-        reader.gaps[width] += _mark_gaps(weights, weights)
+        reader.skipped[2 + width] += _mark_gaps(weights, weights)
 
     extremes = 0
     for j in range(width):
@@ -212,7 +210,7 @@ def load(
         if not usual:
             _fetch(reader, j, start, raw)
             gaps = _mark_gaps(raw, weights)
-            reader.gaps[j] += gaps
+            reader.skipped[2 + j] += gaps
             unusable |= gaps > 0
             if _has_extreme(raw, low, high):
                 reader.flagged[extremes] = j
@@ -222,7 +220,7 @@ def load(
     for k in range(length):
         first[k] = scales[k] if rooted else weights[k]
     if unusable:
-        _blank(weights, tile[: 1 + width, begin:end], reader.totals)
+        _blank(weights, tile[: 1 + width, begin:end], reader.skipped)
     for j in reader.flagged[:extremes]:
         _fetch(reader, j, start, raw)
         _widen(raw, weights, reader, j)
@@ -258,10 +256,10 @@ def _has_extreme(values: Floats, low: float, high: float) -> bool:
 
 
 @jit
-def _blank(weights: Floats, rows: Floats, totals: Floats) -> None:
+def _blank(weights: Floats, rows: Floats, skipped: Integers) -> None:
     for k in range(len(weights)):
         if math.isnan(weights[k]) or weights[k] == 0:
-            totals[0 if math.isnan(weights[k]) else 1] += 1
+            skipped[0 if math.isnan(weights[k]) else 1] += 1
             weights[k] = 0.0
             rows[:, k] = 0.0
 
@@ -285,7 +283,7 @@ def _note_weights(weights: Floats, reader: Reader, j: int) -> None:
     for k in range(len(weights)):
         exponents += (patterns[k] >> 52) - 1023 if weights[k] > 0 else 0
         bits[k] = patterns[k] & (2**52 - 1) | 1023 << 52
-    reader.totals[2] += exponents * math.log(2) + math.log(_product(fractions))
+    reader.log_weights[0] += exponents * math.log(2) + math.log(_product(fractions))
 
 
 @jit

@@ -1,18 +1,27 @@
-"""Multiply a block's numeric columns with NumPy, a cache-sized tile at a time."""
+"""Multiply a block's numeric columns with NumPy, a cache-sized tile at a time.
+
+Each step is one call on a whole tile, since threads that make many short calls only wait for
+the interpreter's lock.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from fitline.base import limits
-from fitline.base.arrays import Floats
-from fitline.summary.block import Block, Dropped, is_moderate
+from fitline.base.arrays import Floats, Integers, add_up, aligned_rows
+from fitline.summary.block import Block, Dropped
 from fitline.summary.double import Double, inner
 from fitline.summary.gram import choose_origin
 
 SAMPLE_ROWS = 256  # enough to place the origin
+TILE_NUMBERS, SLICED_TILE_NUMBERS = 2**19, 2**16
+SHORTEST = 4096  # rows; NumPy would broadcast along fewer through a buffer
+# OpenBLAS multiplies up to so many columns, with so many multiplications, without copying them.
+NARROW, SMALL_PRODUCT = 35, 10**6
+LOCK_HELD = 500  # NumPy keeps the interpreter's lock while it works out so few products
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,26 @@ class Census:
         nothing = np.full(len(block.numbers), np.nan)
         return Census(block.height, np.nan, nothing, nothing, nothing, block.dropped)
 
+    @staticmethod
+    def of(
+        block: Block, low: Floats, high: Floats, skipped: Integers, log_weights: float, sums: Floats
+    ) -> Census:
+        """The extremes are those of the numbers and then of any weights.
+
+        `skipped` counts the rows with a gap, those of weight zero, and then each column's gaps.
+        """
+        size, weighted = len(block.numbers), block.weights is not None
+        missing, zero_weight, *gaps = skipped.tolist()
+        moderate = max(high.max(), -low.min()) <= limits.LARGEST_VALUE
+        if not moderate or (weighted and not 0 < low[-1] <= high[-1] <= limits.LARGEST_WEIGHT):
+            return Census.undefined(block)
+        dropped, n = block.dropped, block.height - missing - zero_weight
+        if missing or zero_weight:
+            if not block.names:
+                return Census.undefined(block)
+            dropped += Dropped(missing, zero_weight, dict(zip(block.names, gaps, strict=True)))
+        return Census(n, log_weights, low[:size], high[:size], sums if weighted else None, dropped)
+
 
 class Multiplier(Protocol):
     """The arithmetic over rows that a summary needs. With z = √w (row − origin):"""
@@ -39,72 +68,141 @@ class Multiplier(Protocol):
     origin: Floats
 
     def survey(self, slices: int) -> tuple[Double, Census]:
-        """Σ z zᵀ, with each number cut into so many slices, and the census."""
+        """Σ z zᵀ, with each number cut into so many slices, and the census.
+
+        Rows with a gap or a weight of zero are skipped and counted.
+        """
 
     def with_residual(self, direction: Floats) -> Floats:
         """The last row of Σ z zᵀ, once the last column has been replaced by z · direction."""
 
 
-class Tiles:
-    """The `Multiplier` for any block. A gap, a wild value or a weight of zero makes it give up."""
+def sampled_origin(block: Block) -> Floats | None:
+    """From evenly spaced rows. It is None if none of those can be used."""
+    rows: Integers | slice = slice(None, None, 1 + block.height // SAMPLE_ROWS)
+    if block.subset is not None:
+        rows = block.subset[rows]
+    sample, weights = block.stack(rows), None if block.weights is None else block.weights[rows]
+    usable = np.isfinite(sample).all(0)
+    if weights is not None:
+        usable &= np.isfinite(weights) & (weights > 0)
+        weights = weights[usable]
+    return choose_origin(sample[:, usable], weights) if usable.any() else None
 
-    def __init__(self, block: Block, origin: Floats | None = None) -> None:
-        self.block = block = block.gathered()
-        rows, weights = slice(None, None, 1 + block.height // SAMPLE_ROWS), block.weights
-        sample = block.stack(rows)
-        self._hopeful = is_moderate(sample)
-        if weights is not None:
-            self._hopeful &= is_moderate(weights, 0.0, limits.LARGEST_WEIGHT)
-            weights = weights[rows]
-        self.origin = choose_origin(sample, weights) if origin is None else origin
+
+class Tile(NamedTuple):
+    """Some rows, of which any that are unusable have been replaced by a copy of another."""
+
+    rows: slice
+    values: Floats  # the constant, the numbers and then any weights, one column a row
+    low: Floats
+    high: Floats
+    unusable: Integers
+    skipped: Integers  # as in `Census.of`
+
+
+class Tiles:
+    """The `Multiplier` for any block."""
+
+    def __init__(self, block: Block, origin: Floats) -> None:
+        self.block, self.origin = block.gathered(), origin
+        self._width, self._weighted = len(origin), block.weights is not None
 
     def survey(self, slices: int) -> tuple[Double, Census]:
-        total, lows, highs, sums, weights = None, [], [], [], self.block.weights
-        for rows, tile in self._tiles():
-            if weights is not None:
-                sums.append(tile[1:].sum(1))
-            lows.append(tile[1:].min(1))
-            highs.append(tile[1:].max(1))
-            if not (self._hopeful and is_moderate(np.append(lows[-1], highs[-1]))):
-                return Double.zeros(len(tile), len(tile)), Census.undefined(self.block)
+        width, log_weights, sums = self._width, 0.0, np.zeros(self._width - 1)
+        total, lows, highs, skipped = None, [], [], []
+        for tile in self._tiles(TILE_NUMBERS if slices == 1 else SLICED_TILE_NUMBERS):
+            lows.append(tile.low)
+            highs.append(tile.high)
+            skipped.append(tile.skipped)
+            if self._weighted:
+                values, unusable = tile.values, tile.unusable
+                sums += values[1:width].sum(1) - values[1:width, unusable].sum(1)
+                log_weights += float(np.log(np.delete(values[-1], unusable)).sum())
             if slices == 1:
-                z = self._shift(tile, rows)
-                products = Double.of(z @ z.T)
+                products = _plain_products(self._shift(tile))
+                total = Double.of(products) if total is None else total + products
             else:
-                precise = self._shift_precisely(tile, rows)
-                products = inner(precise, precise, slices)
-            total = products if total is None else total + products
-        assert total is not None
-        totals = np.sum(sums, axis=0) if sums else None
-        log_weights = 0.0 if weights is None else float(np.log(weights, dtype=float).sum())
-        low, high = np.minimum.reduce(lows), np.maximum.reduce(highs)
-        return total, Census(self.block.height, log_weights, low, high, totals, self.block.dropped)
+                z = self._shift_precisely(tile)
+                total = inner(z, z, slices) if total is None else total + inner(z, z, slices)
+        assert total is not None, "a block has rows"
+        if slices == 1:
+            lower = np.tri(width, dtype=bool)
+            total = Double(*(np.where(lower, part, part.T) for part in (total.hi, total.lo)))
+        low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
+        return total, Census.of(self.block, low, high, add_up(skipped), log_weights, sums)
 
     def with_residual(self, direction: Floats) -> Floats:
         total = Double.zeros(len(direction))
-        for rows, tile in self._tiles():
-            z = self._shift(tile, rows)
+        for tile in self._tiles(SLICED_TILE_NUMBERS):
+            z = self._shift(tile)
             z[-1] = direction @ z
             total = total + z @ z[-1]
         return total.hi
 
-    def _tiles(self) -> Iterator[tuple[slice, Floats]]:
-        # Longer tiles would let rounding errors pile up within BLAS's sums.
-        for start in range(0, self.block.height, 8192):
-            rows = slice(start, start + 8192)
-            yield rows, self.block.stack(rows)
+    def _tiles(self, numbers: int) -> Iterator[Tile]:
+        """Each is overwritten by the next."""
+        block, width = self.block, self._width
+        length = min(block.height, max(SHORTEST, _power_below(numbers // width)))
+        buffer = aligned_rows(width + self._weighted, length)
+        for start in range(0, block.height, length):
+            rows = slice(start, min(start + length, block.height))
+            values = buffer[:, : rows.stop - start]
+            block.stack(rows, out=values[:width])
+            if block.weights is not None:
+                values[-1] = block.weights[rows]
+            yield self._screen(rows, values)
 
-    def _shift(self, tile: Floats, rows: slice) -> Floats:
-        tile -= self.origin[:, None]
-        for j, low in self.block.lows.items():
-            tile[1 + j] += low[rows]
-        if self.block.weights is not None:
-            tile *= np.sqrt(self.block.weights[rows], dtype=float)
-        return tile
+    def _screen(self, rows: slice, values: Floats) -> Tile:
+        read, unusable = values[1:], np.empty(0, int)
+        low, skipped = read.min(1), np.zeros(2 + len(read), int)
+        if np.isnan(low).any() or (self._weighted and low[-1] <= 0):
+            bad = np.isnan(read).any(0)
+            skipped[0] = np.count_nonzero(bad)
+            if self._weighted:
+                bad |= read[-1] == 0
+            unusable = np.flatnonzero(bad)
+            skipped[1], skipped[2:] = len(unusable) - skipped[0], np.isnan(read[:, unusable]).sum(1)
+            read[:, unusable] = np.nan if bad.all() else read[:, bad.argmin(), None]
+            low = read.min(1)
+        return Tile(rows, values, low, read.max(1), unusable, skipped)
 
-    def _shift_precisely(self, tile: Floats, rows: slice) -> Double:
-        z = Double.difference(tile, self.origin[:, None])
+    def _shift(self, tile: Tile) -> Floats:
+        z = tile.values[: self._width]
+        z[1:] -= self.origin[1:, None]
         for j, low in self.block.lows.items():
-            z[1 + j] = z[1 + j] + low[rows]
-        weights = self.block.weights
-        return z if weights is None else z * Double.of(weights[rows]).sqrt()
+            z[1 + j] += low[tile.rows]
+        if self._weighted:
+            z *= np.sqrt(tile.values[-1])
+        z[:, tile.unusable] = 0.0
+        return z
+
+    def _shift_precisely(self, tile: Tile) -> Double:
+        z = Double.difference(tile.values[: self._width], self.origin[:, None])
+        for j, low in self.block.lows.items():
+            z[1 + j] = z[1 + j] + low[tile.rows]
+        if self._weighted:
+            z = z * Double.of(tile.values[-1]).sqrt()
+        z.hi[:, tile.unusable] = z.lo[:, tile.unusable] = 0.0
+        return z
+
+
+def _power_below(number: int) -> int:
+    return 1 << max(number.bit_length() - 1, 0)
+
+
+def _plain_products(z: Floats) -> Floats:
+    """The lower triangle of `z @ z.T`. BLAS's routine for that is slow unless z is wide."""
+    width, length = z.shape
+    if width > NARROW:
+        return np.asarray(z @ z.T)
+    count = 1 + LOCK_HELD // (width * (width - 1))
+    piece = _power_below(min(max(length // count, 256), SMALL_PRODUCT // width**2))
+    whole = length - length % piece
+    pieces, rest = z[:, :whole].reshape(width, -1, piece).swapaxes(0, 1), z[:, whole:]
+    products = np.zeros((width, width))
+    products[0, 0] = z[0].dot(z[0])
+    products[1:] = (pieces[:, 1:] @ pieces.mT).sum(0)
+    if rest.size:
+        products[1:] += rest[1:] @ rest.T
+    return products
