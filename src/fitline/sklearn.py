@@ -170,6 +170,9 @@ class LinearRegression(linear_model.LinearRegression):
         """X is not searched for NaN here: the pass counts gaps as it reads."""
         if y is None:
             raise ValueError("LinearRegression requires y to be passed, but the target y is None.")
+        plain = all(type(each) is np.ndarray and each.dtype == np.float64 for each in (X, y))
+        if plain and X.ndim == 2 and X.size and y.shape == X.shape[:1]:
+            return validate_data(self, X, reset=reset, skip_check_array=True), y
         formats = False if self.positive else "csr"
         X = validate_data(
             self, X, accept_sparse=formats, dtype=FLOATS, ensure_all_finite=False, reset=reset

@@ -19,6 +19,7 @@ from fitline.estimate.covariance import Covariance, Sandwich
 from fitline.estimate.estimate import Estimate
 from fitline.estimate.residuals import Residuals
 from fitline.summary.index import Index, renumber
+from fitline.summary.kernels.loops import Loops
 lazy from fitline.summary.kernels.by_code_compiled import add_by
 
 CHUNK_NUMBERS = 2**20

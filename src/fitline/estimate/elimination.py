@@ -124,4 +124,4 @@ def compiled_solve() -> Any:
     overload(_windows, inline="always", strict=False)(lambda a: lambda a: range(a.shape[-1]))
     for function in (_eliminate, _inverse_diagonal, _doubt):
         register_jitable(error_model="numpy")(function)
-    return jit(solve)
+    return jit(solve, allocates=True)

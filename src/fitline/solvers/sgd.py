@@ -23,7 +23,7 @@ from fitline.solvers.descent.tuning import Features
 from fitline.solvers.exact import Exact
 from fitline.solvers.spool import Spool
 from fitline.summary.kernels.loops import Loops, charge
-lazy from fitline.summary.kernels.jit import jit_reordered
+lazy from fitline.summary.kernels.jit import jit
 
 STOP_WITHIN = 1e-4  # an open-ended run stops this close to the least cost, relatively
 NEAR = 0.05  # of the least cost
@@ -66,7 +66,7 @@ def step_through(
 
 @functools.cache
 def _compiled() -> Callable[..., Any]:
-    return jit_reordered(step_through)  # type: ignore[no-any-return]
+    return jit(step_through, reorder=True, allocates=True)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)

@@ -195,8 +195,9 @@ def memory_slices(height: int, width: int, longest: int | None) -> tuple[list[sl
     They are short, to keep copies small, unless a `longest` number of cells is allowed.
     """
     numbers = height * (width + 1)
-    large, parts = numbers >= LARGE, numbers // SHORT
-    if large or (longest and parts > 1):  # the same number for each core
+    parts = numbers // SHORT
+    large = numbers >= LARGE or (longest is not None and parts > 1)
+    if large:  # the same number for each core
         shares = numbers / longest if longest else max(height / 2**18, numbers / 2**24)
         parts = min(cores() * math.ceil(shares / cores()), max(parts, 1))
     parts = max(1, min(parts, height // (6 * width + 1)))  # each needs several rows a column

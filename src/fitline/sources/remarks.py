@@ -52,13 +52,13 @@ class Remarks:
     ) -> Remarks:
         """With the exact `ranges` that a fit found for the columns that were only sampled.
 
-        A column whose range ends in a code is read again, and scanned in full.
+        A column whose range ends in a code, or is not known, is read again and scanned in full.
         """
         extremes, suspects = dict(self.extremes), {}
-        for name in self.sampled.intersection(ranges):
-            low, high = map(float, ranges[name])
-            if not (is_code(low) or is_code(high)):
-                extremes[name] += Extremes(low, high)
+        for name in sorted(self.sampled):
+            ends = list(map(float, ranges.get(name, ())))
+            if ends and not any(map(is_code, ends)):
+                extremes[name] += Extremes(ends[0], ends[1])
             elif source.rereadable:
                 suspects[name] = meanings[name]
         if suspects:

@@ -43,8 +43,11 @@ class LevelSums:
         offset = 1 + len(block.numbers)
         cells = [cell for indicators in block.indicators for cell in indicators.cells]
         require_room(offset + len(cells))
+        if not cells:
+            none = np.empty(0, int)
+            return LevelSums(offset, [], none, none, Double.zeros(0), np.empty((0, 2)), np.empty(0))
         starts = list(accumulate((len(s.cells) for s in block.indicators), initial=offset))
-        rows, columns, values = [np.empty(0, int)], [np.empty(0, int)], [Double.zeros(0)]
+        rows, columns, values = [], [], []
         for i, left in enumerate(block.indicators):
             weighted = _times(
                 left.values, None if block.weights is None else Double.of(block.weights)
@@ -61,8 +64,7 @@ class LevelSums:
                 rows.append(starts[i] + pairs // width)
                 columns.append(starts[j] + pairs % width)
                 values.append(_sum_by(_times(weighted, right.values), codes, len(pairs)))
-        ranges = [np.empty((0, 2))]
-        ranges += [cell_ranges(each, each.codes, len(each.cells)) for each in block.indicators]
+        ranges = [cell_ranges(each, each.codes, len(each.cells)) for each in block.indicators]
         entries = np.concatenate(rows), np.concatenate(columns), Double.join(values)
         counts = [np.bincount(each.codes, minlength=len(each.cells)) for each in block.indicators]
         return LevelSums(offset, cells, *entries, np.concatenate(ranges), np.hstack([[], *counts]))

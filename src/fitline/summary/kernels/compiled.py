@@ -9,12 +9,10 @@ from fitline.summary import double
 from fitline.summary.block import Block
 from fitline.summary.double import Double
 from fitline.summary.kernels import hashing
-from fitline.summary.kernels.jit import jit, jit_reordered
+from fitline.summary.kernels.jit import helper, jit, reordered
 from fitline.summary.kernels.loading import (
     TILE,
     Reader,
-    borrow,
-    borrow_reader,
     buffer,
     dot,
     load,
@@ -26,8 +24,8 @@ BLAS_TILE = 1024
 BLAS_FROM = 150  # columns from which BLAS beats `_multiply`
 MOST_SLICED = 1024  # columns times slices
 
-two_sum, two_product, round_to = map(jit, (double.two_sum, double.two_product, double.round_to))
-mix = jit(hashing.mix)
+two_sum, two_product, round_to = map(helper, (double.two_sum, double.two_product, double.round_to))
+mix = helper(hashing.mix)
 
 
 class CompiledTiles:
@@ -84,7 +82,7 @@ def _prepare(
         _cut(tile, length, origin, slices, bits, reader.weighted)
 
 
-@jit
+@helper
 def _cut(tile: Floats, length: int, origin: Floats, slices: int, bits: int, weighted: bool) -> None:
     width, roots, root_lows, lows = len(origin), tile[-2], tile[-3], tile[-4]
     for k in range(length):
@@ -119,7 +117,7 @@ def _cut(tile: Floats, length: int, origin: Floats, slices: int, bits: int, weig
             values[k] += lows[k]
 
 
-@jit_reordered
+@reordered
 def _multiply(tile: Floats, length: int, out: Floats, lines: Integers, ahead: int) -> None:
     """The lower triangle of tile @ tile.T, in squares of 3 × 3 that stay in registers.
 
@@ -181,8 +179,6 @@ def _survey(
     hi: Floats,
     lo: Floats,
 ) -> None:
-    reader, origin, tile = borrow_reader(reader), borrow(origin), borrow(tile)
-    products, hi, lo = borrow(products), borrow(hi), borrow(lo)
     for start in range(0, height, TILE):
         length = min(TILE, height - start)
         _prepare(reader, start, length, origin, slices, bits, tile)
@@ -194,7 +190,6 @@ def _survey(
 def _with_residual(
     reader: Reader, height: int, origin: Floats, direction: Floats, tile: Floats, totals: Floats
 ) -> None:
-    reader, origin, tile = borrow_reader(reader), borrow(origin), borrow(tile)
     last = len(origin) - 1
     for start in range(0, height, TILE):
         length = min(TILE, height - start)
@@ -211,7 +206,6 @@ def _with_residual(
 
 @jit
 def _hash(reader: Reader, zeros: Floats, keys: Integers, tile: Floats) -> None:
-    reader, zeros, tile = borrow_reader(reader), borrow(zeros), borrow(tile)
     for start in range(0, len(keys), TILE):
         part = keys[start : start + TILE]
         load(reader, start, zeros, np.bool_(False), tile, np.intp(0), len(part))

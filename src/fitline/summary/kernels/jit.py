@@ -19,10 +19,14 @@ from numba.core.errors import NumbaError
 SHARED_PACKAGES = ("base", "summary")
 
 
-def jit(function: Callable[..., Any], reorder: bool = False) -> Any:
-    """A compiled loop that releases the GIL. With `reorder`, it may regroup its sums."""
-    fastmath = {"reassoc", "contract"} if reorder else False
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+def helper(function: Callable[..., Any], reorder: bool = False) -> Any:
+    """A function that only compiled loops call. With `reorder`, it may regroup its sums."""
+    return numba.njit(no_cpython_wrapper=True, **_options(reorder))(function)
+
+
+def jit(function: Callable[..., Any], reorder: bool = False, allocates: bool = False) -> Any:
+    """A compiled loop that releases the GIL. It makes no arrays unless it `allocates`."""
+    options = _options(reorder) | {"nogil": True, "_nrt": allocates}
     uncached = numba.njit(**options)(function)
     if numba.config.DISABLE_JIT:
         return uncached
@@ -36,7 +40,13 @@ def jit(function: Callable[..., Any], reorder: bool = False) -> Any:
     return loop
 
 
-jit_reordered = functools.partial(jit, reorder=True)
+reordered = functools.partial(helper, reorder=True)
+
+
+def _options(reorder: bool) -> dict[str, Any]:
+    """Without its runtime, Numba counts no references: that is two atomic operations a slice."""
+    fastmath = {"reassoc", "contract"} if reorder else False
+    return {"error_model": "numpy", "fastmath": fastmath, "no_cfunc_wrapper": True, "_nrt": False}
 
 
 @functools.cache

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import carray, types
+from numba import types
 from numba.extending import intrinsic
 
 from fitline.base.arrays import CACHE_LINE, Floats, Integers, aligned_rows
 from fitline.summary.block import Block
-from fitline.summary.kernels.jit import jit, jit_reordered
+from fitline.summary.kernels.jit import helper, reordered
 
 TILE = 256  # rows
 
@@ -107,35 +107,7 @@ def fma(_context: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, b, c), lambda _context, builder, _signature, arguments: builder.fma(*arguments)
 
 
-@jit
-def borrow(array: Any) -> Any:
-    """A view of a contiguous array that the caller keeps alive, so that it counts no references.
-
-    Each slice of any other array costs two atomic operations, which add up in a narrow tile.
-    """
-    return carray(_pointer(array.ctypes.data, array.dtype.type(0)), array.shape)
-
-
-@jit
-def borrow_reader(reader: Reader) -> Reader:
-    return Reader(
-        borrow(reader.addresses),
-        borrow(reader.steps),
-        borrow(reader.single),
-        borrow(reader.subset),
-        reader.weighted,
-        borrow(reader.lines),
-        borrow(reader.scratch),
-        borrow(reader.flagged),
-        borrow(reader.low),
-        borrow(reader.high),
-        borrow(reader.skipped),
-        borrow(reader.log_weights),
-        borrow(reader.sums),
-    )
-
-
-@jit
+@helper
 def _shift(
     values: Any, first: int, shift: float, scales: Floats, low: float, high: float, out: Floats
 ) -> bool:
@@ -148,7 +120,7 @@ def _shift(
     return inside == len(out)
 
 
-@jit
+@helper
 def _copy(column: Any, step: int, subset: Integers, start: int, out: Floats) -> None:
     if len(subset):
         rows = subset[start:]
@@ -159,7 +131,7 @@ def _copy(column: Any, step: int, subset: Integers, start: int, out: Floats) -> 
             out[k] = column[(start + k) * step]
 
 
-@jit
+@helper
 def _fetch(reader: Reader, j: int, start: int, out: Floats) -> None:
     address, step = reader.addresses[j], reader.steps[j]
     if reader.single[j]:
@@ -168,7 +140,7 @@ def _fetch(reader: Reader, j: int, start: int, out: Floats) -> None:
         _copy(_pointer(address, np.float64(0)), step, reader.subset, start, out)
 
 
-@jit
+@helper
 def load(
     reader: Reader, start: int, origin: Floats, rooted: bool, tile: Floats, begin: int, end: int
 ) -> None:
@@ -229,7 +201,7 @@ def load(
         _note_sums(weights, scales, origin, tile, begin, reader)
 
 
-@jit
+@helper
 def _any_unusable(weights: Floats) -> bool:
     usable = 0
     for k in range(len(weights)):
@@ -237,7 +209,7 @@ def _any_unusable(weights: Floats) -> bool:
     return usable < len(weights)
 
 
-@jit
+@helper
 def _mark_gaps(values: Floats, weights: Floats) -> int:
     """Give each row with a gap the weight NaN, and count them."""
     found = 0
@@ -247,7 +219,7 @@ def _mark_gaps(values: Floats, weights: Floats) -> int:
     return found
 
 
-@jit
+@helper
 def _has_extreme(values: Floats, low: float, high: float) -> bool:
     outside = 0
     for k in range(len(values)):
@@ -255,7 +227,7 @@ def _has_extreme(values: Floats, low: float, high: float) -> bool:
     return outside > 0
 
 
-@jit
+@helper
 def _blank(weights: Floats, rows: Floats, skipped: Integers) -> None:
     for k in range(len(weights)):
         if math.isnan(weights[k]) or weights[k] == 0:
@@ -264,7 +236,7 @@ def _blank(weights: Floats, rows: Floats, skipped: Integers) -> None:
             rows[:, k] = 0.0
 
 
-@jit
+@helper
 def _widen(values: Floats, weights: Floats, reader: Reader, j: int) -> None:
     low, high = reader.low[j], reader.high[j]
     for k in range(len(values)):
@@ -273,7 +245,7 @@ def _widen(values: Floats, weights: Floats, reader: Reader, j: int) -> None:
     reader.low[j], reader.high[j] = low, high
 
 
-@jit
+@helper
 def _note_weights(weights: Floats, reader: Reader, j: int) -> None:
     if _has_extreme(weights, reader.low[j], reader.high[j]):
         _widen(weights, weights, reader, j)
@@ -286,7 +258,7 @@ def _note_weights(weights: Floats, reader: Reader, j: int) -> None:
     reader.log_weights[0] += exponents * math.log(2) + math.log(_product(fractions))
 
 
-@jit
+@helper
 def _note_sums(
     weights: Floats, scales: Floats, origin: Floats, tile: Floats, begin: int, reader: Reader
 ) -> None:
@@ -298,7 +270,7 @@ def _note_sums(
         reader.sums[j] += dot(inverses, tile[1 + j, begin:]) + usable * origin[1 + j]
 
 
-@jit_reordered
+@reordered
 def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for k in range(len(a)):
@@ -306,7 +278,7 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@jit_reordered
+@reordered
 def _product(values: Floats) -> float:
     product = 1.0
     for k in range(len(values)):
