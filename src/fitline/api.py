@@ -4,18 +4,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Never, cast
 
 from fitline.base.errors import FitlineError
-from fitline.base.files import PathLike
 from fitline.base.habits import require_options
 from fitline.design.arrays import bind_arrays
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit
 from fitline.estimate.kinds import StandardErrors
-from fitline.fitting import merging
 from fitline.fitting.run import run
 from fitline.fitting.spec import DEFAULT_LEVEL, Spec
 from fitline.model import Comparison, GroupedModel, Model, wrap
 from fitline.solvers.contract import Solver
+lazy from fitline.base.files import PathLike
+lazy from fitline.fitting import merging
 lazy from fitline.fitting.rolling import Window, prepare
 lazy from fitline.output.rolling import RollingFit
 lazy from fitline.storage import file

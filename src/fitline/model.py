@@ -9,30 +9,31 @@ lazy import polars as pl
 
 from fitline.base.arrays import Floats, join_columns, plain
 from fitline.base.errors import FitlineError, for_python
-from fitline.base.files import PathLike
 from fitline.design.arrays import predictor_matrix, reopen
 from fitline.design.binding import Binding
-from fitline.design.ordering import in_time_order
 from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit
-from fitline.estimate.inference import coefficient_table, covariance_matrix
-from fitline.fitting import merging
-from fitline.output import documents, groups, results, sql, text
+from fitline.output import groups, results, text
 from fitline.output.answers import Answer, Diagnosis, Effects, Key, Notes, WaldTest, frame
-from fitline.output.formats import Document
 from fitline.questions import prediction, scoring
-from fitline.questions.calibration import MARKS, Calibration
 from fitline.questions.comparison import NestedTest, obstacle
 from fitline.questions.diagnostics.diagnosis import diagnose
 from fitline.questions.diagnostics.examine import ResidualPass, ResidualSums, row_table
 from fitline.questions.effects import effects
 from fitline.questions.hypotheses import wald_test
 from fitline.questions.prediction import UNSEEN, Interval, Request, Unseen
-from fitline.solvers.descent.history import coefficient_history
-from fitline.sources.levels import level_name
+lazy from fitline.base.files import PathLike
+lazy from fitline.design.ordering import in_time_order
+lazy from fitline.estimate.inference import coefficient_table, covariance_matrix
+lazy from fitline.fitting import merging
+lazy from fitline.output import documents, sql
+lazy from fitline.output.formats import Document
 lazy from fitline.output.plots import comparison as comparison_plots
 lazy from fitline.output.plots.gallery import Figures, draw
 lazy from fitline.output.report.page import write_report
+lazy from fitline.questions.calibration import MARKS, Calibration
+lazy from fitline.solvers.descent.history import coefficient_history
+lazy from fitline.sources.levels import level_name
 lazy from fitline.storage.file import save
 
 

@@ -16,7 +16,6 @@ from fitline.cli.outputs import require_folder, require_safe
 from fitline.cli.solvers import choose_solver
 from fitline.cli.terminal import end_progress
 from fitline.estimate.fit import Fit
-from fitline.fitting import merging
 from fitline.fitting.run import run
 from fitline.fitting.second_pass import DivergedRunError
 from fitline.fitting.spec import OPTIONS, READING, Spec
@@ -26,6 +25,7 @@ from fitline.output.formats import FORMATS, paragraph
 lazy from fitline.cli.pictures import write_figures, write_pictures
 lazy from fitline.cli.predictions import kind_of, write_predictions
 lazy from fitline.cli.rolling import run_rolling
+lazy from fitline.fitting import merging
 lazy from fitline.passes.dask import connect
 lazy from fitline.storage.file import encode
 

@@ -10,7 +10,6 @@ import numpy as np
 from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError, listing
 from fitline.design.binding import LABEL, Binding
-from fitline.design.ordering import Groups
 from fitline.design.recipe import Recipe, Role
 from fitline.formula import tree
 from fitline.formula.formula import Formula
@@ -25,6 +24,7 @@ from fitline.sources.arrays import (
 )
 from fitline.sources.batch import Meaning, Readers, Source
 from fitline.sources.options import ReadOptions
+lazy from fitline.design.ordering import Groups
 lazy from fitline.sources.source import TableSource
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from fitline.base.errors import FitlineError, quote, suggest
-from fitline.design.conditions import match_key
 from fitline.design.recipe import Recipe
 from fitline.design.sample import Sample
 from fitline.formula.terms import Variable
 from fitline.sources.batch import fold_name
-from fitline.sources.levels import level_name
+lazy from fitline.design.conditions import match_key
+lazy from fitline.sources.levels import level_name
 
 
 def require_factors(recipes: Sequence[Recipe], baselines: Mapping[str, object]) -> None:

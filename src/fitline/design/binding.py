@@ -13,10 +13,10 @@ from fitline.formula.formula import Formula
 from fitline.formula.functions import learners
 from fitline.formula.tree import Node, Sides
 from fitline.sources.batch import BOOLEAN_LEVELS, Meaning, Source, fold_name
-from fitline.sources.cells.spelling import PERIOD
 from fitline.sources.options import ReadOptions
 lazy from fitline.formula.parser import parse_expression
 lazy from fitline.sources.cells.settle import Verdict
+lazy from fitline.sources.cells.spelling import PERIOD
 lazy from fitline.sources.source import TableSource
 lazy from fitline.sources.table import Table
 

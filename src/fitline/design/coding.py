@@ -15,12 +15,12 @@ from fitline.base.arrays import Floats, Integers, Mask
 from fitline.base.errors import FitlineError, quote, suggest
 from fitline.design.evaluation import Slot
 from fitline.design.recipe import Recipe
-from fitline.design.rows import Rows
 from fitline.formula.terms import Term, Variable
 from fitline.sources.batch import fold_level
-from fitline.sources.cells.spelling import PLAIN_NUMBER
 from fitline.summary.block import Block, Cell
 from fitline.summary.levels import require_room
+lazy from fitline.design.rows import Rows
+lazy from fitline.sources.cells.spelling import PLAIN_NUMBER
 
 INTERCEPT = "(Intercept)"
 SPARSE_FROM = 32  # indicator columns

@@ -14,8 +14,6 @@ import numpy as np
 from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
 from fitline.base.errors import FitlineError, quote
-from fitline.design.conditions import Truth, compare
-from fitline.design.rows import Rows
 from fitline.formula.dates import days_of
 from fitline.formula.functions import FUNCTIONS, State, inputs
 from fitline.formula.splines import Spline
@@ -26,6 +24,8 @@ from fitline.summary.block import Cell, Indicators, is_moderate
 from fitline.summary.double import Double
 from fitline.summary.index import Keyed, renumber
 from fitline.summary.levels import TOO_MANY_LEVELS
+lazy from fitline.design.conditions import Truth, compare
+lazy from fitline.design.rows import Rows
 
 Product = tuple[Node, ...]  # numeric expressions, multiplied together
 

@@ -12,17 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.design.evaluation import Evaluator, Product, Slot, columns_of, name_of
-from fitline.design.rows import Filter, Rows, Weights
 from fitline.formula import tree
 from fitline.formula.formula import Formula
 from fitline.formula.functions import State, inputs, is_date_part
 from fitline.formula.terms import Term, Variable, label, title
 from fitline.formula.tree import Node
 from fitline.sources.batch import Batch, Meaning, fold_name
-from fitline.sources.units import join_meanings
 from fitline.summary.block import Block, Dropped
 from fitline.summary.levels import require_room
 from fitline.summary.moments import FLOAT16_ROUNDING, FLOAT32_ROUNDING, FLOAT64_ROUNDING
+lazy from fitline.design.rows import Filter, Rows, Weights
+lazy from fitline.sources.units import join_meanings
 
 
 class Role(StrEnum):

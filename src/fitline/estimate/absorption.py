@@ -15,7 +15,6 @@ import numpy as np
 
 from fitline.base.arrays import Floats, Integers
 from fitline.base.errors import FitlineError, listing, quote
-from fitline.design.rows import Rows
 from fitline.design.sample import Sample
 from fitline.estimate.linkage import Linkage
 from fitline.solvers.algebra.dummies import Dummies
@@ -24,11 +23,12 @@ from fitline.summary.block import Block
 from fitline.summary.double import Double, inner, power_above
 from fitline.summary.gram import Gram
 from fitline.summary.index import JOINT, Keyed
-from fitline.summary.kernels.by_code import subtract_by, sums_by
 from fitline.summary.kernels.loops import SECONDS_BY_LEVEL, Loops, charge
 from fitline.summary.moments import FLOAT64_ROUNDING, Moments
 from fitline.summary.pairs import as_sparse
 from fitline.summary.summary import Summary
+lazy from fitline.design.rows import Rows
+lazy from fitline.summary.kernels.by_code import subtract_by, sums_by
 
 PLAIN = 1e-3  # the least eigenvalue of what is left, as a share, that float64 can bear
 FAR = 100  # standard deviations from zero, beyond which float64 cannot shift a sum

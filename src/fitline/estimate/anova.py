@@ -8,8 +8,8 @@ from fitline.base.arrays import Floats, Mask
 from fitline.design.coding import Design
 from fitline.estimate.covariance import Covariance
 from fitline.estimate.estimate import Estimate
-from fitline.estimate.inference import f_test_p
 from fitline.formula.terms import label
+lazy from fitline.estimate.inference import f_test_p
 
 
 class TermTest(TypedDict):

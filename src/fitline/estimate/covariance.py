@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from fitline.base.arrays import Floats, Mask
-from fitline.design.rows import Rows
 from fitline.estimate.estimate import Estimate
-from fitline.estimate.residuals import Residuals
+lazy from fitline.design.rows import Rows
+lazy from fitline.estimate.residuals import Residuals
 
 
 class Sandwich(ABC):

@@ -11,17 +11,17 @@ from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError
 from fitline.design.coding import Design
 from fitline.design.recipe import Recipe
-from fitline.design.rows import Rows
 from fitline.design.sample import Sample
 from fitline.estimate.covariance import Covariance
 from fitline.estimate.estimate import Estimate
 from fitline.estimate.posing import Posed, estimate_of, first_stages, pose
-from fitline.estimate.residuals import Residuals
 from fitline.solvers.contract import RowReader, Solution, Solver
-from fitline.solvers.validation import cross_validate
 from fitline.sources.batch import Batch
 from fitline.summary.block import Block
 from fitline.summary.kernels.loops import SECONDS_BY_LEVEL, Loops, paid_for
+lazy from fitline.design.rows import Rows
+lazy from fitline.estimate.residuals import Residuals
+lazy from fitline.solvers.validation import cross_validate
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from fitline.base.arrays import Integers
 from fitline.base.errors import FitlineError, quote
 from fitline.design.coding import sort_levels
 from fitline.design.recipe import Recipe, Role
-from fitline.design.rows import Rows
 from fitline.design.sample import Sample
 from fitline.estimate.covariance import Covariance
 from fitline.estimate.fit import Fit
 from fitline.solvers.contract import Solver
 from fitline.summary.index import renumber
 from fitline.summary.stack import Stack
+lazy from fitline.design.rows import Rows
 
 
 class Part(NamedTuple):

@@ -5,10 +5,10 @@ from typing import Literal
 
 from fitline.base import limits
 from fitline.base.errors import FitlineError, require_choice, require_whole
-from fitline.estimate.clustered import Cluster
 from fitline.estimate.covariance import Sandwich
 from fitline.estimate.newey_west import NeweyWest
 from fitline.estimate.robust import HC
+lazy from fitline.estimate.clustered import Cluster
 
 StandardErrors = Literal["classical", "hc0", "hc1", "hc2", "hc3", "newey-west"]
 KINDS: dict[str, Sandwich | None] = {

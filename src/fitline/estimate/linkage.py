@@ -17,8 +17,8 @@ from fitline.base.arrays import Integers, Mask
 from fitline.summary.absorbed import AbsorbedSums
 from fitline.summary.double import Double
 from fitline.summary.index import renumber
-from fitline.summary.kernels.by_code import sums_by
 from fitline.summary.pairs import as_sparse, table
+lazy from fitline.summary.kernels.by_code import sums_by
 
 
 @dataclass(frozen=True)

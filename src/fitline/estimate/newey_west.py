@@ -13,10 +13,10 @@ import numpy as np
 
 from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError
-from fitline.design.rows import Rows
 from fitline.estimate.covariance import Covariance, Sandwich
 from fitline.estimate.estimate import Estimate
-from fitline.estimate.residuals import Residuals
+lazy from fitline.design.rows import Rows
+lazy from fitline.estimate.residuals import Residuals
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,11 @@ from fitline.base import limits
 from fitline.base.errors import FitlineError, quote
 from fitline.design.baselines import require_factors, with_baselines
 from fitline.design.binding import Binding, bind
-from fitline.design.ordering import in_time_order
 from fitline.design.recipe import Role
 from fitline.design.sample import Sample
 from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit
 from fitline.estimate.targets import MultipleFit
-from fitline.fitting.joint import part_of, union
 from fitline.fitting.learning import learn
 from fitline.fitting.second_pass import AnyFit, Run, diverged_run, examine
 from fitline.fitting.spec import Spec
@@ -26,6 +24,8 @@ from fitline.solvers.contract import DivergenceError, RowChunk, RowReader, Solve
 from fitline.sources.batch import Batch, Locator, Source
 from fitline.summary.block import Dropped
 from fitline.summary.summary import Summary
+lazy from fitline.design.ordering import in_time_order
+lazy from fitline.fitting.joint import part_of, union
 
 
 def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> list[Run]:

@@ -9,9 +9,7 @@ import numpy as np
 
 from fitline.base.errors import quote
 from fitline.design.binding import Binding
-from fitline.design.conditions import match_key
 from fitline.design.recipe import Recipe, Role
-from fitline.design.rows import Rows
 from fitline.design.sample import Sample
 from fitline.formula.expressions import matched_texts
 from fitline.passes import loop
@@ -23,6 +21,8 @@ from fitline.summary.folds import Folds
 from fitline.summary.kernels.loops import SECONDS_BY_LEVEL, SECONDS_IN_TILES, Loops, charge
 from fitline.summary.stack import Stack
 from fitline.summary.summary import Summary
+lazy from fitline.design.conditions import match_key
+lazy from fitline.design.rows import Rows
 
 
 @dataclass(frozen=True)

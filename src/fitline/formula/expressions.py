@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from fitline.base.errors import FitlineError, quote
 from fitline.formula.dates import days_of
 from fitline.formula.functions import FUNCTIONS, function_of, is_date_part, only_argument
-from fitline.formula.habits import BY_LEVEL
 from fitline.formula.tree import Node
+lazy from fitline.formula.habits import BY_LEVEL
 
 
 def check(expression: Node) -> None:

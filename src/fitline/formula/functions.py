@@ -11,12 +11,13 @@ import numpy as np
 from fitline.base import limits
 from fitline.base.arrays import Floats
 from fitline.base.errors import FitlineError, quote, suggest
-from fitline.formula import dates, habits, splines, tree
+from fitline.formula import dates, splines, tree
 from fitline.formula.tree import Node
 from fitline.summary.block import Block
 from fitline.summary.double import Double
 from fitline.summary.quantiles import Tally
 from fitline.summary.summary import Summary
+lazy from fitline.formula import habits
 
 State = tuple[float, ...]  # what a call has learned from the data
 

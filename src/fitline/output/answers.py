@@ -9,11 +9,11 @@ from typing import Any
 lazy import polars as pl
 
 from fitline.base.errors import for_python
-from fitline.output import documents
-from fitline.output.formats import Document, Format
 from fitline.questions.effects import EffectsResult
 from fitline.questions.hypotheses import HypothesesResult
 from fitline.questions.scoring import Score
+lazy from fitline.output import documents
+lazy from fitline.output.formats import Document, Format
 
 
 class Answer[R: Mapping[str, Any]](ABC):

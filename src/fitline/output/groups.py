@@ -8,12 +8,12 @@ import numpy as np
 lazy import polars as pl
 
 from fitline.base.errors import count, listing
-from fitline.design.ordering import FILE_ORDER
 from fitline.design.recipe import Role
 from fitline.estimate.groups import GroupedFit
 from fitline.output import text
 from fitline.output.results import FitResult, as_dicts, figures
 from fitline.summary.block import Dropped
+lazy from fitline.design.ordering import FILE_ORDER
 lazy from fitline.sources.forks import require_polars
 
 Key = str | int | float | bool

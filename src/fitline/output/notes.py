@@ -6,12 +6,12 @@ from itertools import compress
 from typing import Any
 
 from fitline.base.errors import count, listing, quote
-from fitline.design.ordering import FILE_ORDER
 from fitline.design.recipe import Role
 from fitline.estimate.fit import Fit
 from fitline.estimate.identification import doubtful_exogeneity, first_stage_f, weak_instruments
-from fitline.questions.diagnostics.findings import misstated_errors
 from fitline.sources.batch import fold_name
+lazy from fitline.design.ordering import FILE_ORDER
+lazy from fitline.questions.diagnostics.findings import misstated_errors
 
 TYPED_LEVELS = 10_000  # more than these are identifiers, which nobody has typed
 SLOW_LEVELS = 500  # of a category, from which its dummies take most of a fit's time

@@ -9,13 +9,13 @@ from fitline.base.arrays import plain, positive
 from fitline.design.recipe import Role
 from fitline.estimate.anova import TermTest
 from fitline.estimate.fit import Fit
-from fitline.estimate.identification import first_stage_f, overidentification_p
-from fitline.estimate.inference import chi_squared_p, coefficient_table, goodness
 from fitline.formula.terms import label
-from fitline.output.notes import estimate_notes, model_notes, scatter_notes
 from fitline.questions.comparison import NestedTest, nested_tests, obstacle
 from fitline.questions.diagnostics.diagnosis import CurveTest, Influence, NormalityTest
 from fitline.summary.stack import Stack
+lazy from fitline.estimate.identification import first_stage_f, overidentification_p
+lazy from fitline.estimate.inference import chi_squared_p, coefficient_table, goodness
+lazy from fitline.output.notes import estimate_notes, model_notes, scatter_notes
 
 Numbers = list[float | None]  # one for each term; None is undefined
 

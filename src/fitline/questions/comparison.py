@@ -10,11 +10,11 @@ from fitline.base.errors import quote
 from fitline.design.recipe import Recipe
 from fitline.estimate.anova import leave_out
 from fitline.estimate.fit import Fit
-from fitline.estimate.inference import f_test_p
 from fitline.formula.functions import function_of
 from fitline.formula.tree import Node
 from fitline.sources.batch import fold_name
 from fitline.summary.block import Cell
+lazy from fitline.estimate.inference import f_test_p
 
 Span = tuple[frozenset[str], tuple[str, ...]]  # factors, and the numbers that they multiply
 

@@ -8,11 +8,11 @@ import numpy as np
 from fitline.base.arrays import Floats, plain
 from fitline.base.errors import listing, quote
 from fitline.estimate.fit import Fit
-from fitline.estimate.inference import critical_t
 from fitline.formula import dates
 from fitline.formula.functions import inputs
-from fitline.questions.grid import Combinations, Grid
 from fitline.sources.batch import Labels
+lazy from fitline.estimate.inference import critical_t
+lazy from fitline.questions.grid import Combinations, Grid
 
 
 class Interval(TypedDict):

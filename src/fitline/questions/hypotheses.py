@@ -12,9 +12,9 @@ from fitline.base.arrays import Floats, Integers, plain
 from fitline.base.errors import FitlineError, quote, suggest
 from fitline.design.coding import INTERCEPT, Design
 from fitline.estimate.fit import Fit
-from fitline.estimate.inference import critical_t, f_test_p, two_sided_p
 from fitline.formula.terms import Term, label
 from fitline.formula.tree import Node
+lazy from fitline.estimate.inference import critical_t, f_test_p, two_sided_p
 lazy from fitline.formula.parser import parse_expression
 
 

@@ -10,16 +10,16 @@ from fitline.base.arrays import Floats, Integers, positive
 from fitline.base.errors import FitlineError, count, listing, quote, require_choice, require_within
 from fitline.design.arrays import is_array, reopen
 from fitline.design.recipe import Recipe, Role
-from fitline.design.rows import Rows
 from fitline.estimate.estimate import Estimate
 from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit, split
-from fitline.estimate.inference import critical_t
 from fitline.formula.functions import FUNCTIONS, Inverse, function_of
 from fitline.passes import loop
-from fitline.questions.extrapolation import is_outside, is_undetermined
 from fitline.sources.batch import Batch, Meaning, Source
 from fitline.summary.block import Block
+lazy from fitline.design.rows import Rows
+lazy from fitline.estimate.inference import critical_t
+lazy from fitline.questions.extrapolation import is_outside, is_undetermined
 
 Interval = Literal["confidence", "prediction"]
 Unseen = Literal["error", "gap"]

@@ -34,8 +34,8 @@ from fitline.base import limits
 from fitline.base.arrays import Floats
 from fitline.base.errors import require_choice, require_whole, require_within
 from fitline.solvers.contract import DivergenceError, Problem, Solution, Solver, option
-from fitline.solvers.descent.trace import COST_FACTORS, Trace
-from fitline.solvers.descent.tuning import Features, rate_too_large, shortfall
+lazy from fitline.solvers.descent.trace import COST_FACTORS, Trace
+lazy from fitline.solvers.descent.tuning import Features, rate_too_large, shortfall
 
 
 def hypothesis(theta: Floats, x: Floats) -> Floats:

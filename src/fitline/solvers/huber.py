@@ -17,7 +17,7 @@ import numpy as np
 
 from fitline.base.arrays import Floats, Integers, add_up
 from fitline.solvers.contract import Downweighted, Loss, Problem, Solution, Solver
-from fitline.solvers.sieve import MOST_PASSES, Sieve, U, Y, not_converged
+lazy from fitline.solvers.sieve import MOST_PASSES, Sieve, U, Y, not_converged
 
 K = 1.345  # which keeps 95% of the efficiency of least squares, if errors are normal
 MEDIAN_SIZE = 0.6745  # of a standard normal error

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.solvers.algebra.active_set import minimise
 from fitline.solvers.contract import Problem, Solution, Solver
+lazy from fitline.solvers.algebra.active_set import minimise
 
 
 @dataclass(frozen=True)

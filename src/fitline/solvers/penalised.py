@@ -12,11 +12,11 @@ import numpy as np
 
 from fitline.base.arrays import Floats
 from fitline.base.errors import require_within
-from fitline.solvers.algebra.active_set import minimise
 from fitline.solvers.algebra.least_squares import least_squares
 from fitline.solvers.contract import Path, Problem, Solution, Solver, option
 from fitline.summary.gram import Gram
 from fitline.summary.moments import Moments
+lazy from fitline.solvers.algebra.active_set import minimise
 
 PATH_LENGTH = 100
 

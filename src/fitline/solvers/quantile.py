@@ -17,9 +17,9 @@ import numpy as np
 
 from fitline.base.arrays import Floats, add_up
 from fitline.base.errors import require_within
-from fitline.solvers.algebra.simplex import Vertex, descend
 from fitline.solvers.contract import Loss, Problem, Solution, Solver, option
-from fitline.solvers.sieve import MOST_PASSES, NUDGE, Sieve, Sifted, U, Y, not_converged
+lazy from fitline.solvers.algebra.simplex import Vertex, descend
+lazy from fitline.solvers.sieve import MOST_PASSES, NUDGE, Sieve, Sifted, U, Y, not_converged
 
 MANY_TIES = 0.05  # of the rows
 FEW_BEYOND = 5  # rows for each coefficient

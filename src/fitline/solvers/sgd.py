@@ -18,11 +18,11 @@ from fitline.base import limits
 from fitline.base.arrays import Floats, Integers
 from fitline.base.errors import FitlineError, count, require_choice, require_whole, require_within
 from fitline.solvers.contract import DivergenceError, Problem, RowChunk, Solution, Solver, option
-from fitline.solvers.descent.trace import COST_FACTORS, Trace
-from fitline.solvers.descent.tuning import Features
 from fitline.solvers.exact import Exact
-from fitline.solvers.spool import Spool
 from fitline.summary.kernels.loops import Loops, charge
+lazy from fitline.solvers.descent.trace import COST_FACTORS, Trace
+lazy from fitline.solvers.descent.tuning import Features
+lazy from fitline.solvers.spool import Spool
 lazy from fitline.summary.kernels.jit import jit
 
 STOP_WITHIN = 1e-4  # an open-ended run stops this close to the least cost, relatively

@@ -15,9 +15,9 @@ import numpy as np
 from fitline.base.arrays import Floats, Integers, Mask
 from fitline.base.errors import FitlineError, printable, quote, suggest
 from fitline.base.limits import cores
-from fitline.sources.levels import level_name
 from fitline.summary.index import Index, Keyed, renumber
 from fitline.summary.kernels.loops import Loops
+lazy from fitline.sources.levels import level_name
 
 IN_PLACE = 2**25  # numbers in a partition that is read where it lies
 LARGE = 2**23  # numbers in memory

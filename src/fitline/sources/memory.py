@@ -19,11 +19,16 @@ from fitline.sources.batch import (
     fold_name,
     memory_slices,
 )
-from fitline.sources.conversion import from_arrow, from_column, pandas_categoricals, pandas_index
 from fitline.sources.forks import readable
 from fitline.sources.options import ReadOptions
 from fitline.sources.streams import reading
 from fitline.sources.table import Piece, Table
+lazy from fitline.sources.conversion import (
+    from_arrow,
+    from_column,
+    pandas_categoricals,
+    pandas_index,
+)
 
 
 class MemoryTable(Table):

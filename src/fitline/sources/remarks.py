@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from fitline.base.errors import quote
 from fitline.sources.batch import Batch, Meaning, Readers, Source
 from fitline.sources.gap_codes import Extremes, is_code
-from fitline.sources.units import join_meanings
+lazy from fitline.sources.units import join_meanings
 
 MOST_NOTES = 20
 SAMPLED = 256  # values of each column, in a batch of a large table in memory

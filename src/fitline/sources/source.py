@@ -20,11 +20,11 @@ from fitline.sources.cells.settle import Verdict, settle
 from fitline.sources.folders import PARQUET, Folder, Keys, is_folder, refuse_repeats
 from fitline.sources.forks import require_polars
 from fitline.sources.keys import KeyedTable, keys_among, read_with_keys, settle_keys
-from fitline.sources.lazy import LazyTable, ParquetTable
 from fitline.sources.options import ReadOptions
 from fitline.sources.streams import ZIP, reading, zipped_table
 from fitline.sources.table import Table
 from fitline.sources.text.table import TextTable
+lazy from fitline.sources.lazy import LazyTable, ParquetTable
 lazy from fitline.sources.workbook import open_workbook
 
 WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")

@@ -16,9 +16,9 @@ from fitline.base.errors import FitlineError
 from fitline.summary.block import Block, Cell
 from fitline.summary.double import Double
 from fitline.summary.index import Index, Keyed
-from fitline.summary.kernels.by_code import sums_by
 from fitline.summary.kernels.loops import Loops
 from fitline.summary.pairs import Pairs
+lazy from fitline.summary.kernels.by_code import sums_by
 
 TILE_ROWS = 8192
 

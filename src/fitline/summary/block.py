@@ -83,9 +83,7 @@ class Block:
     weights: Floats | None = None
     dropped: Dropped = field(default_factory=Dropped)
     loops: Loops = Loops.NONE  # the compiled ones that its job has paid for
-    names: tuple[
-        str, ...
-    ] = ()  # of the numbers and the weights, if gaps may be skipped
+    names: tuple[str, ...] = ()  # of the numbers and the weights, if gaps may be skipped
     subset: Integers | None = None  # the rows that count, if they have not been gathered
     offset: Floats | None = None  # what has been taken from the response
     effects: list[Keyed] = field(default_factory=list)  # the levels of absorbed effects
@@ -156,9 +154,7 @@ class Block:
 
 
 def _runs(columns: list[Floats]) -> Iterator[Floats]:
-    for _, alike in groupby(
-        columns, lambda each: (id(each.base), each.strides, each.dtype)
-    ):
+    for _, alike in groupby(columns, lambda each: (id(each.base), each.strides, each.dtype)):
         first, *others = alike
         if others and first.base is not None:
             addresses = [column.__array_interface__["data"][0] for column in (first, *others)]

@@ -21,10 +21,9 @@ from fitline.base import limits
 from fitline.base.arrays import Integers
 from fitline.base.errors import FitlineError
 from fitline.summary.block import Block, Dropped
-from fitline.summary.kernels import hashing
 from fitline.summary.kernels.loops import Loops
 from fitline.summary.summary import Summary
-lazy from fitline.summary.kernels import compiled
+lazy from fitline.summary.kernels import compiled, hashing
 
 MOST_WAITING = 4096  # distinct rows
 LEAST_SAVED = 5  # rows in a fold; the sums of fewer would give those rows away

@@ -9,7 +9,7 @@ lazy from scipy import sparse
 from fitline.base.arrays import Floats, Integers
 from fitline.summary.double import two_sum
 from fitline.summary.index import Keyed, renumber
-from fitline.summary.kernels.by_code import sums_by
+lazy from fitline.summary.kernels.by_code import sums_by
 
 Shape = tuple[int, int]
 DENSE = 12  # cells for each pair that occurs: a count mostly takes one byte, and a sparse entry 12

@@ -10,8 +10,8 @@ lazy from scipy.special import chdtrc
 from fitline.base.arrays import Floats
 from fitline.design.coding import Design
 from fitline.estimate.fit import Fit
-from fitline.estimate.inference import two_sided_p
-from fitline.estimate.residuals import Residuals
+lazy from fitline.estimate.inference import two_sided_p
+lazy from fitline.estimate.residuals import Residuals
 
 FITTED = "the fitted value"
 MOST_CURVES = 100  # predictors whose squares are tried

@@ -8,9 +8,9 @@ from fitline.base.errors import FitlineError
 from fitline.estimate.anova import TermTest
 from fitline.estimate.fit import Fit
 from fitline.questions.diagnostics.examine import ResidualSums
-from fitline.questions.diagnostics.findings import findings
 from fitline.questions.diagnostics.points import NAMED
-from fitline.questions.diagnostics.statistics import Tests
+lazy from fitline.questions.diagnostics.findings import findings
+lazy from fitline.questions.diagnostics.statistics import Tests
 
 
 class NormalityTest(TypedDict):

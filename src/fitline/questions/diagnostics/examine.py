@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from fitline.base.arrays import Floats, join_columns
-from fitline.design.rows import Rows
-from fitline.estimate.clustered import Cluster
 from fitline.estimate.covariance import Sandwich
 from fitline.estimate.estimate import Estimate
 from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit, split
-from fitline.estimate.residuals import Residuals, studentize
 from fitline.passes import loop
 from fitline.questions.diagnostics.checks import CheckSums
 from fitline.questions.diagnostics.points import Influential, Points
 from fitline.sources.batch import Batch, Readers, Source
 from fitline.summary.block import Block
+lazy from fitline.design.rows import Rows
+lazy from fitline.estimate.clustered import Cluster
+lazy from fitline.estimate.residuals import Residuals, studentize
 
 
 @dataclass(frozen=True)

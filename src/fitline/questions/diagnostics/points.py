@@ -6,12 +6,12 @@ import numpy as np
 
 from fitline.base.arrays import Floats, Integers, join_columns
 from fitline.design.evaluation import Evaluator
-from fitline.design.rows import Rows
 from fitline.estimate.fit import Fit
-from fitline.estimate.residuals import FULL_LEVERAGE
 from fitline.questions.diagnostics.density import Density
 from fitline.sources.batch import Labels, Locator
 from fitline.summary.block import Block
+lazy from fitline.design.rows import Rows
+lazy from fitline.estimate.residuals import FULL_LEVERAGE
 
 DENSITY_FROM = 4_000  # rows
 SAMPLE_SIZE = 60_000

@@ -6,10 +6,10 @@ from fitline.base.errors import quote
 from fitline.sources.batch import Meaning
 from fitline.sources.cells import spelling
 from fitline.sources.cells.columns import BadCellError, first
-from fitline.sources.cells.dates import read_dates
 from fitline.sources.cells.numbers import ambiguity, decimals_shown
 from fitline.sources.table import Table
 from fitline.sources.text.separator import SINGLE_COLUMN
+lazy from fitline.sources.cells.dates import read_dates
 
 
 def usual_decimal(table: Table) -> str | None:

@@ -12,7 +12,7 @@ from fitline.sources import units
 from fitline.sources.batch import Meaning
 from fitline.sources.cells import spelling
 from fitline.sources.cells.columns import TYPED, BadCellError, Missing, first, tidy
-from fitline.sources.cells.dates import read_dates, read_hours
+lazy from fitline.sources.cells.dates import read_dates, read_hours
 
 
 def read_numbers(raw: Any, meaning: Meaning, missing: Missing) -> Floats:

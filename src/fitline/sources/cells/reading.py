@@ -13,13 +13,13 @@ from fitline.base.errors import FitlineError, quote
 from fitline.sources.batch import Batch, Labels, Meaning, Partition, Readers, widened
 from fitline.sources.cells import spelling
 from fitline.sources.cells.columns import BadCellError, Missing, is_opaque, tidy
-from fitline.sources.cells.labels import read_labels, written
 from fitline.sources.cells.numbers import read_numbers
-from fitline.sources.cells.quantities import duration_unit
 from fitline.sources.cells.settle import settle
 from fitline.sources.remarks import dates_note
 from fitline.sources.table import Piece, Table
 from fitline.sources.units import CONVERSIONS, DURATIONS, FRACTION, PERCENT
+lazy from fitline.sources.cells.labels import read_labels, written
+lazy from fitline.sources.cells.quantities import duration_unit
 
 
 def read_table(table: Table, known: Mapping[str, Meaning], readers: Readers) -> Iterator[Partition]:

@@ -11,11 +11,12 @@ from fitline.base import limits
 from fitline.base.errors import FitlineError, printable, quote
 from fitline.sources import units
 from fitline.sources.batch import Meaning, fold_level
-from fitline.sources.cells import quantities, spelling
+from fitline.sources.cells import spelling
 from fitline.sources.cells.columns import BadCellError, first, is_opaque, tidy
-from fitline.sources.cells.labels import level_names, needs_verbatim
 from fitline.sources.cells.marks import date_meaning, decimal_mark, usual_decimal
 from fitline.sources.table import Table
+lazy from fitline.sources.cells import quantities
+lazy from fitline.sources.cells.labels import level_names, needs_verbatim
 
 SAMPLE_ROWS = (1_000, 50_000, 2_000_000)
 MOST_SAMPLED = 8_000_000  # cells
