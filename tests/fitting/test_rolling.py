@@ -21,8 +21,9 @@ from fitline.estimate.windows import WindowSolver
 def route(request, monkeypatch):
     """Run a test as a small job and as a large one, with few windows in each chunk."""
     monkeypatch.setattr("fitline.estimate.windows.CHUNK", 1)
+    monkeypatch.setattr("fitline.estimate.windows.NUMPY_CHUNK", 1)
     if request.param == "compiled":
-        monkeypatch.setattr("fitline.estimate.windows.COMPILE_FROM", 1)
+        monkeypatch.setattr("fitline.estimate.windows.SECONDS_IN_NUMPY", 1e9)
 
 
 def table_of(X, y, **more):
@@ -197,7 +198,7 @@ def test_a_window_reaches_over_rows_that_are_left_out(route):
     fit = fitline.fit_rolling(list(table.iter_slices(7)), weights="w", where="k != 15", **options)
     kept = fitline.fit_rolling(table.filter(~pl.col("k").is_in([8, 10, 15])), time="k", **options)
     np.testing.assert_allclose(fit, kept, rtol=1e-12)
-    for words in ("1 row with gaps", "1 row of weight zero", "is false", "further back", "--time"):
+    for words in ("1 row with gaps", "1 row of weight zero", "is false", "further back", "time="):
         assert words in " ".join(fit.notes)
 
 

@@ -56,18 +56,19 @@ class _ProcessLimit:
 
     def __init__(self) -> None:
         self._lock, self._users, self._keeper = threading.Lock(), 0, ThreadPoolExecutor(1)
+        self._limit = contextlib.ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit = self._keeper.submit(_limit_blas).result()
+                self._keeper.submit(lambda: self._limit.enter_context(_limit_blas())).result()
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._keeper.submit(self._limit.restore_original_limits).result()
+                self._keeper.submit(self._limit.close).result()
 
 
 _LIMITS: dict[int, _ProcessLimit] = {}

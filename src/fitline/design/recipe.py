@@ -248,7 +248,7 @@ class Recipe:
         """A block of unchecked rows; None unless the columns need nothing done to them."""
         names = [name for name in (*self._bare, self.weights) if name is not None]
         needed = {*names, *self.roles.get(Role.FILTER, ())}
-        if not self.is_plain or self.meanings.keys() != needed:
+        if not self.is_plain or self.meanings.keys() != needed or batch.blank is not None:
             return None
         numbers = [batch.columns[name] for name in names[: len(self.products)]]
         rounding = np.array([_rounding(batch, name) for name in names[: len(numbers)]])

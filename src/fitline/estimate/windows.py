@@ -14,19 +14,25 @@ from fitline.estimate.estimate import Estimate
 from fitline.estimate.inference import goodness
 from fitline.solvers.contract import Problem
 from fitline.solvers.exact import Exact
+from fitline.summary.kernels.loops import Loops, charge
 from fitline.summary.moments import Moments
-from fitline.summary.windows import Growing, Series, Sums, sliding
+from fitline.summary.windows import Growing, Series, Sums, sliding, sliding_in_float64
 lazy from fitline.summary.kernels import windows
 
-COMPILE_FROM = 2.5e7  # rows times columns cubed; NumPy is done with less before Numba has loaded
-CHUNK = 2**17  # products at a time
+SECONDS_IN_NUMPY = 1.5e-8  # for each product of a window
+CHUNK, NUMPY_CHUNK = 2**17, 2**20  # products at a time; NumPy needs long arrays
 
 
 @dataclass(frozen=True)
 class WindowSolver:
     rounding: Floats  # of each column of [1 X y]
     intercept: bool
-    rows: int  # in the whole job
+    compiled: bool
+
+    @staticmethod
+    def of(rounding: Floats, intercept: bool, rows: int) -> WindowSolver:
+        loops = charge(Loops.WINDOWS, SECONDS_IN_NUMPY * rows * len(rounding) ** 2)
+        return WindowSolver(rounding, intercept, compiled=bool(loops))
 
     @property
     def terms(self) -> int:
@@ -35,11 +41,7 @@ class WindowSolver:
     @property
     def chunk(self) -> int:
         """How many windows to work on at a time."""
-        return max(32, CHUNK // len(self.rounding) ** 2)
-
-    @property
-    def _is_large(self) -> bool:
-        return self.rows * len(self.rounding) ** 3 >= COMPILE_FROM
+        return max(32, (CHUNK if self.compiled else NUMPY_CHUNK) // len(self.rounding) ** 2)
 
     @property
     def _columns(self) -> slice:
@@ -51,7 +53,7 @@ class WindowSolver:
         figures = np.empty((2 * self.terms + 1, series.height))
         pending = np.zeros(series.height, bool)
         pending[last_rows] = True
-        if self._is_large:
+        with np.errstate(all="ignore"):
             self._slide_in_float64(series, size, figures, pending)
         ends = np.flatnonzero(pending)
         steps = (ends + 1) % size  # from the joint of each window to its end
@@ -67,11 +69,11 @@ class WindowSolver:
     def _slide_in_float64(self, series: Series, size: int, figures: Floats, pending: Mask) -> None:
         """Fill in the figures. Only the doubtful ones stay pending."""
         step = size * max(1, self.chunk // size)
-        df, rounding = np.full(step, float(size - self.terms)), self.rounding[self._columns]
+        slide = windows.sliding_in_float64 if self.compiled else sliding_in_float64
         for start in range(size - 1, series.height, step):
             stop = min(start + step, series.height)
-            origin, a = windows.sliding(series, size, np.arange(start, stop, size), self.intercept)
-            found, sound = compiled_solve()(a, origin, rounding, df[: a.shape[-1]], self.intercept)
+            origin, a = slide(series, size, np.arange(start, stop, size), self.intercept)
+            found, sound = self._solve_quickly(a, origin, np.full(a.shape[-1], size))
             figures[:, start:stop] = found[:, : stop - start]
             pending[start:stop] &= ~sound[: stop - start]
 
@@ -83,13 +85,16 @@ class WindowSolver:
             figures[:, ends] = self._solve(so_far.add(series, ends), n[ends])
         return figures
 
+    def _solve_quickly(self, a: Floats, origin: Floats, n: Integers) -> tuple[Floats, Mask]:
+        quickly, df = compiled_solve() if self.compiled else solve, (n - self.terms).astype(float)
+        return quickly(a, origin, self.rounding[self._columns], df, self.intercept)
+
     def _solve(self, sums: Sums, n: Integers) -> Floats:
-        used, df = self._columns, (n - self.terms).astype(float)
+        used = self._columns
         a, origin = sums.products.hi[used, used].copy(), np.ascontiguousarray(sums.origin[used])
-        quickly = compiled_solve() if self._is_large else solve
         with np.errstate(all="ignore"):
-            figures, sound = quickly(a, origin, self.rounding[used], df, self.intercept)
-        doubtful = np.flatnonzero(~sound & (df > 0))
+            figures, sound = self._solve_quickly(a, origin, n)
+        doubtful = np.flatnonzero(~sound & (n > self.terms))
         for start in range(0, len(doubtful), self.chunk):
             some = doubtful[start : start + self.chunk]
             figures[:, some] = self._solve_precisely(sums.take(some), n[some])

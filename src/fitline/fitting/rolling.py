@@ -104,7 +104,7 @@ class Rolling:
         self._least = size or len(self.terms) + 1
         _require_possible(self._least, len(self.terms), sample.summary.n)
         moments = sample.moments(sample.summary)
-        self._solver = WindowSolver(moments.rounding, moments.intercept, sample.summary.n)
+        self._solver = WindowSolver.of(moments.rounding, moments.intercept, sample.summary.n)
         self.keys = _survey(recipe.only(Role.TIME, Role.GROUP), source)
         self._pieces = Pieces(size - 1 if size else 0, self.keys.groups, Role.TIME in recipe.roles)
         self._collinear = 0

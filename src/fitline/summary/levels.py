@@ -47,7 +47,7 @@ class LevelSums:
             none = np.empty(0, int)
             return LevelSums(offset, [], none, none, Double.zeros(0), np.empty((0, 2)), np.empty(0))
         starts = list(accumulate((len(s.cells) for s in block.indicators), initial=offset))
-        rows, columns, values = [], [], []
+        rows, columns, values = list[Integers](), list[Integers](), list[Double]()
         for i, left in enumerate(block.indicators):
             weighted = _times(
                 left.values, None if block.weights is None else Double.of(block.weights)

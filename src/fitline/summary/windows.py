@@ -5,8 +5,8 @@ start of the next, so it is a suffix sum plus a prefix sum. Both are taken about
 the blocks meet, which lies in the window. So a row that has left a window leaves no trace.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,13 @@ class Series(NamedTuple):
             z[1:] = z[1:] + self.lows.take(rows, -1, mode="clip")
         return z
 
+    def shifted_in_float64(self, rows: Integers, origin: Floats) -> Floats:
+        z = np.ones((1 + len(self.numbers), *rows.shape))
+        z[1:] = self.numbers.take(rows, -1, mode="clip") - origin[1:]
+        if len(self.lows):
+            z[1:] += self.lows.take(rows, -1, mode="clip")
+        return z
+
     def origins(self, rows: Integers, intercept: bool) -> Floats:
         """These rows as origins. Without an intercept nothing could absorb a shift."""
         origin = np.zeros((1 + len(self.numbers), *rows.shape))
@@ -68,19 +75,39 @@ class Sums(NamedTuple):
 
 def sliding(series: Series, size: int, joints: Integers, intercept: bool) -> Sums:
     """Of the `size` windows that end at each joint and at the rows after it."""
+    width = 1 + len(series.numbers)
+    products = Double.zeros(width, width, len(joints), size)
+    origin = _slide(series, joints, intercept, series.shifted, products)
+    return Sums(origin, products.reshape(width, width, -1))
+
+
+def sliding_in_float64(
+    series: Series, size: int, joints: Integers, intercept: bool
+) -> tuple[Floats, Floats]:
+    """Each window's origin, and the upper triangle of its products, of the model's columns."""
+    width, first = 1 + len(series.numbers), 0 if intercept else 1
+    products = np.empty((width, width, len(joints), size))
+    origin = _slide(series, joints, intercept, series.shifted_in_float64, products)
+    return origin[first:], products.reshape(width, width, -1)[first:, first:]
+
+
+def _slide(
+    series: Series, joints: Integers, intercept: bool, shifted: Callable[..., Any], products: Any
+) -> Floats:
+    """Fill the products, in the precision that they and `shifted` have, and give the origins."""
+    size = products.shape[-1]
     steps = np.arange(size)[:, None]
     rows = np.stack([joints + steps, joints - steps])  # blocks lie side by side, to add at once
     weights = series.weights.take(rows, mode="clip")
     weights[1, 0] = 0.0  # the joint counts in the prefix alone
     origin = series.origins(joints, intercept)
-    z, width = series.shifted(rows, origin[:, None, None]), len(origin)
-    products = Double.zeros(width, width, len(joints), size)
-    for i in range(width):
+    z = shifted(rows, origin[:, None, None])
+    for i in range(len(origin)):
         sums = (z[i:] * (z[i] * weights)).mT
         _accumulate(sums)
         prefix, suffix = sums[:, 0], sums[:, 1, :, ::-1]
         products[i, i:] = prefix + suffix
-    return Sums(origin.repeat(size, -1), products.reshape(width, width, len(joints) * size))
+    return origin.repeat(size, -1)
 
 
 class Growing:
@@ -109,7 +136,7 @@ class Growing:
         return Sums(origin, products)
 
 
-def _accumulate(terms: Double, groups: Integers | None = None) -> None:
+def _accumulate(terms: Any, groups: Integers | None = None) -> None:
     """Running sums along the last axis, in place, that start afresh with each group.
 
     They are added by pairs, as in Brent and Kung's adder, which takes 2 log n operations on arrays.

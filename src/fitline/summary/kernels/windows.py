@@ -1,15 +1,18 @@
-"""The sums of `summary.windows.sliding` in float64, by a compiled loop."""
+"""`summary.windows.sliding_in_float64`, by a compiled loop."""
+
+import functools
 
 import numpy as np
 
 from fitline.base.arrays import Floats, Integers
-from fitline.summary.kernels.jit import jit
+from fitline.summary.kernels.jit import helper, jit
 from fitline.summary.windows import Series
 
 
-@jit
-def sliding(series: Series, size: int, joints: Integers, intercept: bool) -> tuple[Floats, Floats]:
-    """Each window's origin, and the upper triangle of its products, of the model's columns."""
+@functools.partial(jit, allocates=True)
+def sliding_in_float64(
+    series: Series, size: int, joints: Integers, intercept: bool
+) -> tuple[Floats, Floats]:
     numbers, lows, first = series.numbers, series.lows, int(intercept)
     width, count = first + len(numbers), len(joints) * size
     origin, products = np.zeros((width, count)), np.empty((width, width, count))
@@ -33,7 +36,7 @@ def sliding(series: Series, size: int, joints: Integers, intercept: bool) -> tup
     return origin, products
 
 
-@jit
+@helper
 def _running_sums(weights: Floats, u: Floats, v: Floats, sums: Floats) -> None:
     """Σ w u v back from the joint, plus that on from it. Unsigned indexes need no wrapping."""
     joint = len(sums) - 1
@@ -49,7 +52,7 @@ def _running_sums(weights: Floats, u: Floats, v: Floats, sums: Floats) -> None:
         sums[window] += total + lost
 
 
-@jit
+@helper
 def _add(total: float, lost: float, term: float) -> tuple[float, float]:
     """Dekker's sum. What it misses is no more than the rounding of the term itself."""
     new = total + term
