@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fitline.base.arrays import Floats, Integers, Mask
+from fitline.summary.kernels.product import product
 
 ALL_SLICES = 4  # a fifth would add nothing that two float64s can hold
 PANEL = 2**15  # numbers of a large matrix that are sliced at a time, so as to stay in the cache
@@ -25,17 +26,19 @@ def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
 
 def two_product(a: Any, b: Any) -> tuple[Any, Any]:
     """The rounded product, and its exact error, from halves of 26 bits."""
-    product = a * b
+    rounded = a * b
     a_big, b_big = a * 134217729.0, b * 134217729.0
     a_top, b_top = a_big - (a_big - a), b_big - (b_big - b)
     a_end, b_end = a - a_top, b - b_top
-    return product, ((a_top * b_top - product) + a_top * b_end + a_end * b_top) + a_end * b_end
+    return rounded, ((a_top * b_top - rounded) + a_top * b_end + a_end * b_top) + a_end * b_end
 
 
 def round_to(values: Any, grid: Any) -> Any:
     """Round to multiples of `grid`, a power of two above 2⁻⁵¹ times the values."""
     pivot = grid * (1.5 * 2.0**52)
-    return (values + pivot) - pivot
+    rounded = values + pivot
+    rounded -= pivot
+    return rounded
 
 
 def power_above(values: Floats) -> Floats:
@@ -136,10 +139,10 @@ class Double:
 
     def __mul__(self, other: Double | Floats | float) -> Double:
         if not isinstance(other, Double):
-            product, error = two_product(self.hi, other)
-            return self._normalised(product, error + self.lo * other)
-        product, error = two_product(self.hi, other.hi)
-        return self._normalised(product, error + (self.hi * other.lo + self.lo * other.hi))
+            rounded, error = two_product(self.hi, other)
+            return self._normalised(rounded, error + self.lo * other)
+        rounded, error = two_product(self.hi, other.hi)
+        return self._normalised(rounded, error + (self.hi * other.lo + self.lo * other.hi))
 
     def __truediv__(self, other: Double | Floats | float) -> Double:
         other = Double.of(other)
@@ -196,11 +199,14 @@ def _sliced(a: Double, b: Double, slices: int) -> Double:
     a_heads, a_rests = a._cut(slices, bits)
     b_heads, b_rests = (a_heads, a_rests) if b is a else b._cut(slices, bits)
     # The small products may round. They go first, and the exact ones follow by rising size.
-    small = a_rests[-1] @ b.hi.mT
+    small = product(a_rests[-1], b.hi)
     for head, rest in zip(a_heads, reversed(b_rests), strict=False):
-        small += head @ rest.mT
+        small += product(head, rest)
     total = Double.of(small)
     for order in reversed(range(slices - 1)):
+        exact: list[Floats] = []
         for i in range(order + 1):
-            total = total + a_heads[i] @ b_heads[order - i].mT
+            j = order - i
+            exact.append(exact[j].mT if b is a and j < i else product(a_heads[i], b_heads[j]))
+            total = total + exact[i]
     return total

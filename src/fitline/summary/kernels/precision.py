@@ -33,6 +33,8 @@ def multiply(
         if np.isnan(census.log_weights):
             return gram, census
         scaled = _scaled_products(gram, levels)
+        if _exceeds(scaled, np.append(np.full(len(scaled) - 1, PLAIN_PREDICTORS), PLAIN_FIT)):
+            return gram, census  # as a rule this one test shows both
         sound = _exceeds(scaled[:-1, :-1], PLAIN_PREDICTORS)
         if sound and _exceeds(scaled, PLAIN_FIT):
             return gram, census
@@ -43,7 +45,7 @@ def multiply(
     return Gram(rows.origin, products), census
 
 
-def _exceeds(matrix: Floats, eigenvalue: float) -> bool:
+def _exceeds(matrix: Floats, eigenvalue: float | Floats) -> bool:
     """Whether every eigenvalue is above the given one, at the cost of one factorisation."""
     shifted = matrix.copy()
     shifted.flat[:: len(matrix) + 1] -= eigenvalue

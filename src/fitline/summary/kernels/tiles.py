@@ -15,13 +15,11 @@ from fitline.base.arrays import Floats, Integers, add_up, aligned_rows
 from fitline.summary.block import Block, Dropped
 from fitline.summary.double import Double, inner
 from fitline.summary.gram import choose_origin
+from fitline.summary.kernels.product import power_below, product
 
 SAMPLE_ROWS = 256  # enough to place the origin
-TILE_NUMBERS, SLICED_TILE_NUMBERS = 2**19, 2**16
+TILE_NUMBERS, SLICED_TILE_NUMBERS = 2**19, 2**17
 SHORTEST = 4096  # rows; NumPy would broadcast along fewer through a buffer
-# OpenBLAS multiplies up to so many columns, with so many multiplications, without copying them.
-NARROW, SMALL_PRODUCT = 35, 10**6
-LOCK_HELD = 500  # NumPy keeps the interpreter's lock while it works out so few products
 
 
 @dataclass(frozen=True)
@@ -119,31 +117,31 @@ class Tiles:
                 values, unusable = tile.values, tile.unusable
                 sums += values[1:width].sum(1) - values[1:width, unusable].sum(1)
                 log_weights += float(np.log(np.delete(values[-1], unusable)).sum())
-            if slices == 1:
-                products = _plain_products(self._shift(tile))
-                total = Double.of(products) if total is None else total + products
-            else:
-                z = self._shift_precisely(tile)
-                total = inner(z, z, slices) if total is None else total + inner(z, z, slices)
+            products = self._products(tile, slices)
+            total = Double.of(products) if total is None else total + products
         assert total is not None, "a block has rows"
-        if slices == 1:
-            lower = np.tri(width, dtype=bool)
-            total = Double(*(np.where(lower, part, part.T) for part in (total.hi, total.lo)))
         low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
         return total, Census.of(self.block, low, high, add_up(skipped), log_weights, sums)
 
+    def _products(self, tile: Tile, slices: int) -> Floats | Double:
+        if slices == 1:
+            z = self._shift(tile)
+            return product(z, z)
+        precise = self._shift_precisely(tile)
+        return inner(precise, precise, slices)
+
     def with_residual(self, direction: Floats) -> Floats:
         total = Double.zeros(len(direction))
-        for tile in self._tiles(SLICED_TILE_NUMBERS):
+        for tile in self._tiles(TILE_NUMBERS):
             z = self._shift(tile)
             z[-1] = direction @ z
-            total = total + z @ z[-1]
+            total = total + product(z, z[-1:])[:, 0]
         return total.hi
 
     def _tiles(self, numbers: int) -> Iterator[Tile]:
         """Each is overwritten by the next."""
         block, width = self.block, self._width
-        length = min(block.height, max(SHORTEST, _power_below(numbers // width)))
+        length = min(block.height, max(SHORTEST, 4 * width, power_below(numbers // width)))
         buffer = aligned_rows(width + self._weighted, length)
         for start in range(0, block.height, length):
             rows = slice(start, min(start + length, block.height))
@@ -185,24 +183,3 @@ class Tiles:
             z = z * Double.of(tile.values[-1]).sqrt()
         z.hi[:, tile.unusable] = z.lo[:, tile.unusable] = 0.0
         return z
-
-
-def _power_below(number: int) -> int:
-    return 1 << max(number.bit_length() - 1, 0)
-
-
-def _plain_products(z: Floats) -> Floats:
-    """The lower triangle of `z @ z.T`. BLAS's routine for that is slow unless z is wide."""
-    width, length = z.shape
-    if width > NARROW:
-        return np.asarray(z @ z.T)
-    count = 1 + LOCK_HELD // (width * (width - 1))
-    piece = _power_below(min(max(length // count, 256), SMALL_PRODUCT // width**2))
-    whole = length - length % piece
-    pieces, rest = z[:, :whole].reshape(width, -1, piece).swapaxes(0, 1), z[:, whole:]
-    products = np.zeros((width, width))
-    products[0, 0] = z[0].dot(z[0])
-    products[1:] = (pieces[:, 1:] @ pieces.mT).sum(0)
-    if rest.size:
-        products[1:] += rest[1:] @ rest.T
-    return products
