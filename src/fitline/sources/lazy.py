@@ -15,7 +15,7 @@ from fitline.sources.options import ReadOptions
 from fitline.sources.streams import reading
 from fitline.sources.table import Piece, Table
 
-BATCH_NUMBERS = 2**21
+BATCH_NUMBERS = 2**22
 
 
 class LazyTable(Table):
@@ -101,4 +101,4 @@ class ParquetTable(LazyTable):
 
 def _batch_rows(width: int) -> int:
     """A power of two, as row groups usually are, so that few are decoded twice."""
-    return 1 << min(max(BATCH_NUMBERS // (width + 1), 4 * width), 2**17).bit_length()
+    return 1 << min(max(BATCH_NUMBERS // (width + 1), 4 * width), 2**18).bit_length()

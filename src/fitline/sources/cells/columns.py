@@ -18,8 +18,7 @@ class BadCellError(Exception):
         self.row, self.problem = row, problem
 
 
-def is_opaque(raw: pl.Series) -> bool:
-    kind = raw.dtype
+def is_opaque(kind: pl.DataType) -> bool:
     return kind.is_nested() or kind.is_extension() or isinstance(kind, pl.Object | pl.Binary)
 
 

@@ -20,7 +20,9 @@ def read_numbers(raw: Any, meaning: Meaning, missing: Missing) -> Floats:
     values = raw if isinstance(raw, np.ndarray) else _numbers(raw, meaning, missing)
     if values.dtype.kind != "f":
         values = values.astype(np.float64)
-    tokens = (token.replace(meaning.decimal or ",", ".") for token in missing or ())
+    if not missing:
+        return values
+    tokens = (token.replace(meaning.decimal or ",", ".") for token in missing)
     codes = np.array([float(token) for token in tokens if spelling.PLAIN_NUMBER.match(token)])
     if not len(codes):
         return values
@@ -43,15 +45,16 @@ def ambiguity(cell: str) -> str:
 
 
 def _numbers(raw: pl.Series, meaning: Meaning, missing: Missing) -> Floats:
-    if raw.dtype == pl.Date:
-        return raw.to_physical().cast(pl.Float64).to_numpy()
-    if raw.dtype == pl.Datetime:
-        return (raw.dt.epoch("us") / 86_400e6).to_numpy()
-    if raw.dtype in (pl.Duration, pl.Time):
-        return _hours(raw).to_numpy()
-    if raw.dtype.is_numeric() or raw.dtype in (pl.Boolean, pl.Null):
-        floats = raw if raw.dtype.is_float() else raw.cast(pl.Float64)
+    kind = raw.dtype
+    if kind.is_numeric() or kind in (pl.Boolean, pl.Null):
+        floats = raw if kind.is_float() else raw.cast(pl.Float64)
         return (floats.fill_null(np.nan) if floats.null_count() else floats).to_numpy()
+    if kind == pl.Date:
+        return raw.to_physical().cast(pl.Float64).to_numpy()
+    if kind == pl.Datetime:
+        return (raw.dt.epoch("us") / 86_400e6).to_numpy()
+    if kind in (pl.Duration, pl.Time):
+        return _hours(raw).to_numpy()
 
     raw = raw.cast(pl.String)
     values = _plain_numbers(raw, meaning)

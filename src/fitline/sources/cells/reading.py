@@ -74,7 +74,7 @@ class _Reader:
 
 def _read_column(raw: Any, meaning: Meaning, missing: Missing) -> tuple[Any, str]:
     """A NumPy array or a Polars series as its meaning has it, and the unit that it showed."""
-    if not isinstance(raw, np.ndarray) and is_opaque(raw):
+    if not isinstance(raw, np.ndarray) and is_opaque(raw.dtype):
         raise BadCellError(0, f"values of type {raw.dtype} cannot be fitted.")
     if meaning.kind == "text":
         return written(pl.Series(raw)), ""

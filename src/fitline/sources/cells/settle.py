@@ -115,25 +115,26 @@ def _require_same(name: str, found: Meaning, known: Meaning, table: Table) -> No
 
 
 def _judge(name: str, raw: Any, table: Table, known: Meaning | None) -> Verdict:
-    if isinstance(raw, pl.Series) and is_opaque(raw):
+    kind = raw.dtype  # which Polars makes anew whenever it is asked
+    if isinstance(raw, pl.Series) and is_opaque(kind):
         # No dot stands for it, and reading refuses it.
         return Verdict(known) if known else Verdict(Meaning("category"), distinct=1)
     if known and known.kind in ("category", "text"):
         return Verdict(_labels(raw, known))
     if isinstance(raw, np.ndarray):
         empty = not known and bool(np.isnan(raw).all())
-        return Verdict(NUMBER, empty=empty, boolean=raw.dtype == bool)
-    if raw.dtype in (pl.Enum, pl.Categorical) and not known:
+        return Verdict(NUMBER, empty=empty, boolean=kind == bool)
+    if not known and isinstance(kind, pl.Enum | pl.Categorical):
         return Verdict(_labels(raw, Meaning("category")))
     if raw.null_count() == len(raw):
         return Verdict(known or NUMBER, empty=not known or known.kind == "date")
-    if raw.dtype in (pl.Date, pl.Datetime):
+    if isinstance(kind, pl.Date | pl.Datetime):
         return Verdict(Meaning("date"))
-    if raw.dtype in (pl.Duration, pl.Time):
-        on_the_minute = raw.dtype == pl.Time and not raw.dt.second().sum()
+    if isinstance(kind, pl.Duration | pl.Time):
+        on_the_minute = kind == pl.Time and not raw.dt.second().sum()
         return Verdict(replace(NUMBER, unit=units.HOURS if on_the_minute else units.THREE_PARTS))
-    if raw.dtype.is_numeric() or raw.dtype == pl.Boolean:
-        verdict = Verdict(NUMBER, boolean=raw.dtype == pl.Boolean)
+    if kind.is_numeric() or kind == pl.Boolean:
+        verdict = Verdict(NUMBER, boolean=kind == pl.Boolean)
     else:
         verdict = _judge_text(raw.cast(pl.String), table, known)
     if verdict.meaning.kind != "number" or verdict.meaning.unit:

@@ -38,7 +38,8 @@ def _is_summary(label: str) -> bool:
 
 
 def may_have_footer(text: str) -> bool:
-    return any(map(_is_summary, re.split("[,\n]", text))) or "\n," in text
+    labels = (cell for cell in re.split("[,\n]", text) if cell.strip("0123456789.-"))
+    return any(map(_is_summary, labels)) or "\n," in text
 
 
 @dataclass(frozen=True)

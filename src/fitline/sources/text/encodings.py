@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 lazy import chardet
 
 from fitline.base.errors import FitlineError, printable
-from fitline.sources.text.records import BadRecordError
+from fitline.sources.text.records import BadRecordError, is_ascii
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
@@ -45,7 +45,7 @@ def _not_in(encoding: str) -> str:
 
 def to_utf8(data: bytes, encoding: str | None, line: int) -> bytes:
     """Whole lines of narrowed text, in UTF-8."""
-    if data.isascii() or (encoding and _is_wide(encoding)):
+    if is_ascii(data) or (encoding and _is_wide(encoding)):
         return data
     encoding = encoding or detect_encoding(data) or "utf-8"
     try:

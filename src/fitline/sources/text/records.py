@@ -73,6 +73,11 @@ def as_bytes(data: bytes) -> Integers:
     return np.frombuffer(data, np.uint8)
 
 
+def is_ascii(data: bytes) -> bool:
+    """Several times as fast as `bytes.isascii`, and other threads can run meanwhile."""
+    return bool(as_bytes(data).max(initial=0) < 128)
+
+
 def unify_newlines(data: bytes) -> bytes:
     """Turn each lone carriage return into a line feed. One at the very end may yet get its own."""
     if b"\r" not in data:

@@ -93,7 +93,7 @@ def refuse_subtotals(
     top = data[: records.last_record_end(data[:SEARCHED], dialect.separator, SEARCHED)]
     if not (text.first or text.last or frame is None or _has_outliers(frame, top.count(b"\n"))):
         data = top
-    if data.isascii() and not any(letter in data for letter in interior.TOTAL_LETTERS):
+    if records.is_ascii(data) and not any(letter in data for letter in interior.TOTAL_LETTERS):
         return
     block = pl.Series([data]).cast(pl.String)
     if not block.str.contains(interior.TOTAL_WORD)[0]:
