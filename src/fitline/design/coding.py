@@ -24,7 +24,7 @@ lazy from fitline.sources.cells.spelling import PLAIN_NUMBER
 
 INTERCEPT = "(Intercept)"
 SPARSE_FROM = 32  # indicator columns
-CHUNK_NUMBERS = 2**16
+CHUNK_NUMBERS = 2**17
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ import numpy as np
 
 from fitline.base.arrays import Floats, Integers, add_up
 from fitline.solvers.contract import Downweighted, Loss, Problem, Solution, Solver
-lazy from fitline.solvers.sieve import MOST_PASSES, Sieve, U, Y, not_converged
+lazy from fitline.solvers.sieve import MOST_PASSES, Sieve, U, Y, gram, not_converged
 
 K = 1.345  # which keeps 95% of the efficiency of least squares, if errors are normal
 MEDIAN_SIZE = 0.6745  # of a standard normal error
@@ -64,14 +64,14 @@ class Sums(NamedTuple):
     below: float  # how many are smaller than the middle residuals
 
     @staticmethod
-    def of(u: Floats, residuals: Floats, middle: Floats, counts: Floats | None = None) -> Sums:
+    def of(rows: Floats, residuals: Floats, middle: Floats, counts: Floats | None = None) -> Sums:
         sizes, bend = np.abs(residuals), K * _scale(middle)
         far = np.flatnonzero(sizes > bend)
-        clipped, below = u[far], sizes < middle[0]
+        clipped, below = rows.take(far, 0), sizes < middle[0]
         return Sums(
-            residuals.clip(-bend, bend) @ u,
-            np.sign(residuals[far]) @ clipped,
-            clipped.T @ clipped,
+            residuals.clip(-bend, bend).dot(rows)[U],
+            np.sign(residuals[far]).dot(clipped)[U],
+            gram(clipped),
             float(np.count_nonzero(below) if counts is None else counts @ below),
         )
 
@@ -124,10 +124,10 @@ def _improve(
         sizes = np.abs(residuals)
         from_middle = np.abs(sizes - middle.mean()) - np.ptp(middle) / 2
         distances = np.minimum(from_middle, np.abs(sizes - K * scale)).clip(rounding)
-        return residuals, distances, Sums.of(tile[:, U], residuals, middle)
+        return residuals, distances, Sums.of(tile, residuals, middle)
 
-    u, _, residuals, counts, total, radius = sieve.sift(inspect, passes)
-    own = Sums.of(u, residuals, middle, counts)
+    rows, residuals, counts, total, radius = sieve.sift(inspect, passes)
+    u, own = rows[:, U], Sums.of(rows, residuals, middle, counts)
     lean = K * (total.lean - own.lean)
     curvature = np.eye(sieve.size) - u.T @ u - (total.clipped - own.clipped)
     others = Others(total.pull - own.pull - scale * lean, lean, curvature)
@@ -239,7 +239,7 @@ def _loss(sieve: Sieve, theta: Floats, scale: float) -> Loss:
         sizes = np.abs(residuals := sieve.residuals(theta, tile))
         pulls = np.minimum(sizes, K * scale)
         worst = np.argpartition(-sizes, min(LISTED, len(sizes)) - 1)[:LISTED]
-        sums = np.array([np.count_nonzero(sizes > bend), pulls @ pulls, pulls @ sizes])
+        sums = np.array([np.count_nonzero(sizes > bend), pulls.dot(pulls), pulls.dot(sizes)])
         return sums, worst, residuals[worst]
 
     sums, places, residuals = zip(*sieve.each(task), strict=True)

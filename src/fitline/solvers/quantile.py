@@ -19,7 +19,7 @@ from fitline.base.arrays import Floats, add_up
 from fitline.base.errors import require_within
 from fitline.solvers.contract import Loss, Problem, Solution, Solver, option
 lazy from fitline.solvers.algebra.simplex import Vertex, descend
-lazy from fitline.solvers.sieve import MOST_PASSES, NUDGE, Sieve, Sifted, U, Y, not_converged
+lazy from fitline.solvers.sieve import MOST_PASSES, NUMBER, Sieve, Sifted, U, Y, gram, not_converged
 
 MANY_TIES = 0.05  # of the rows
 FEW_BEYOND = 5  # rows for each coefficient
@@ -62,7 +62,7 @@ class Quantile(Solver):
         with Sieve.of(problem, linear=True) as sieve:
             (coarse, fine, rounding), rows, vertex = _minimise(sieve, self.q)
             on = vertex.distances <= 4 * rounding * rows.counts
-            theta = sieve.through(coarse + fine, rows.u[on], rows.y[on])
+            theta = sieve.through(coarse + fine, rows.table[on, U], rows.table[on, Y])
             total, meat, ties = _kernel_errors(sieve, theta, self.q)
             loss = Loss(total / (sieve.n * sieve.mean_weight**0.5), sieve.in_full(meat))
             notes = self._notes(sieve, ties, is_unique=vertex.leeway <= 100 * rounding)
@@ -72,8 +72,8 @@ class Quantile(Solver):
         said = []
         if not is_unique:
             said.append(
-                "Other coefficients reach the same least loss, as any value between the two "
-                "middle ones is a median."
+                "Other coefficients reach the same least loss, just as any value between two "
+                "neighbouring ones can serve as a quantile."
             )
         if 2 * sieve.size + MANY_TIES * sieve.n < ties < sieve.n:
             said.append(
@@ -110,9 +110,7 @@ class Trial(NamedTuple):
         return self._replace(fine=fine)
 
     def residuals(self, rows: Floats) -> Floats:
-        finer = self.nudge * (rows[:, NUDGE] - 0.5)
-        if self.fine.any():
-            finer -= rows[:, U] @ self.fine
+        finer = rows[:, :NUMBER] @ np.append(-self.fine, [0.0, self.nudge]) - self.nudge / 2
         return Sieve.residuals(self.coarse, rows) + finer
 
     def inspect(self, q: float, rows: Floats) -> tuple[Floats, Floats, Floats]:
@@ -121,7 +119,7 @@ class Trial(NamedTuple):
         slopes = _slope(residuals, q)
         # The few rows on the far side of an extreme quantile pull hardest, so they count as nearer.
         distances = min(q, 1 - q) * (residuals / slopes)
-        return residuals, distances, np.append(slopes @ rows[:, U], slopes @ residuals)
+        return residuals, distances, np.append(slopes.dot(rows)[U], slopes.dot(residuals))
 
 
 def _minimise(sieve: Sieve, q: float) -> tuple[Trial, Sifted, Vertex]:
@@ -150,8 +148,8 @@ def _minimise(sieve: Sieve, q: float) -> tuple[Trial, Sifted, Vertex]:
 
 def _fit_pilot(sieve: Sieve, q: float, start: Trial) -> tuple[Trial, Sifted, Vertex]:
     pilot, counts, residuals = sieve.pilot, sieve.pilot_counts, start.residuals(sieve.pilot)
-    rows = Sifted(pilot[:, U], pilot[:, Y], residuals, counts, None, np.inf)
-    vertex = _descend(rows, q, (counts * _slope(residuals, q)) @ rows.u)
+    rows = Sifted(pilot, residuals, counts, None, np.inf)
+    vertex = _descend(rows, q, (counts * _slope(residuals, q)) @ pilot[:, U])
     return start.moved(vertex.step, sieve), rows, vertex
 
 
@@ -163,7 +161,7 @@ def _shortened(step: Floats, before: Floats, after: Floats) -> Floats:
 
 
 def _descend(rows: Sifted, q: float, pull: Floats) -> Vertex:
-    return descend(rows.u * rows.counts[:, None], rows.residuals * rows.counts, q, pull)
+    return descend(rows.table[:, U] * rows.counts[:, None], rows.residuals * rows.counts, q, pull)
 
 
 def _kernel_errors(sieve: Sieve, theta: Floats, q: float) -> tuple[float, Floats, int]:
@@ -173,7 +171,7 @@ def _kernel_errors(sieve: Sieve, theta: Floats, q: float) -> tuple[float, Floats
     def totals(tile: Floats) -> Floats:
         r = sieve.residuals(theta, tile)
         sizes = np.abs(r)
-        return np.array([r.sum(), sizes.sum(), r @ r, np.count_nonzero(sizes <= 4 * rounding)])
+        return np.array([r.sum(), sizes.sum(), r.dot(r), np.count_nonzero(sizes <= 4 * rounding)])
 
     total, absolute, squares, ties = add_up(sieve.each(totals))
     if ties == n:
@@ -187,12 +185,13 @@ def _kernel_errors(sieve: Sieve, theta: Floats, q: float) -> tuple[float, Floats
     def products(tile: Floats) -> Floats:
         z = sieve.residuals(theta, tile) / bandwidth
         near = np.flatnonzero(np.abs(z) < KERNEL_REACH)
-        u = tile[near, U] * np.exp(-(z[near, None] ** 2) / 4)
-        return np.array([u.T @ u, tile[:, U].T @ tile[:, U]] if weighted else [u.T @ u])
+        close = tile.take(near, 0)
+        close *= np.exp(-(z[near, None] ** 2) / 4)
+        return np.array([gram(close), gram(tile)] if weighted else [gram(close)])
 
-    density, *gram = add_up(sieve.each(products))
+    density, *plain = add_up(sieve.each(products))
     bread = np.linalg.inv(density) * bandwidth * np.sqrt(2 * np.pi)
-    meat = q * (1 - q) * bread @ (gram[0] @ bread if weighted else bread)
+    meat = q * (1 - q) * bread @ (plain[0] @ bread if weighted else bread)
     return float(absolute / 2 + (q - 0.5) * total), (meat + meat.T) / 2, int(ties)
 
 

@@ -28,7 +28,7 @@ lazy from fitline.base.threads import in_order, one_blas_thread
 
 LEAST_SAMPLE, SAMPLE_PER_COLUMN = 6_000, 60  # rows, in the pilot and again in what is sifted out
 MOST_PASSES, MOST_GROWTH = 40, 16
-TILE_NUMBERS = 2**19
+TILE_NUMBERS = 2**18
 # A row is U, y, a uniform draw to break ties, its number in its source, and a key. A row is sifted
 # out if its key times its distance from a kink is small. In the pilot, the key is minus its chance.
 Y, NUDGE, NUMBER, KEY = -4, -3, -2, -1
@@ -36,8 +36,7 @@ U = slice(Y)
 
 
 class Sifted(NamedTuple):
-    u: Floats
-    y: Floats
+    table: Floats
     residuals: Floats
     counts: Floats  # how many rows each stands for
     sums: Any  # over all the rows
@@ -158,7 +157,7 @@ class Sieve:
         *parts, sums = zip(*self.each(task), strict=True)
         rows, residuals, distances = map(np.concatenate, parts)
         chances = (radius * self._nearness(rows, distances)).clip(-rows[:, KEY], 1)
-        return Sifted(rows[:, U], rows[:, Y], residuals, 1 / chances, add_up(sums), radius)
+        return Sifted(rows, residuals, 1 / chances, add_up(sums), radius)
 
     def _nearness(self, rows: Floats, distances: Floats) -> Floats:
         return np.asarray(self._lengths(rows) / np.maximum(distances, 1e-250))
@@ -224,6 +223,11 @@ class Sieve:
         full = np.zeros((len(self._kept), len(self._kept)))
         full[np.ix_(self._kept, self._kept)] = meat
         return full
+
+
+def gram(rows: Floats) -> Floats:
+    """UᵀU. Here and in other passes, `dot` lets other threads run, where `@` would not."""
+    return np.asarray(rows.T.dot(rows)[U, U])
 
 
 def not_converged(title: str) -> FitlineError:

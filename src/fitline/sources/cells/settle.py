@@ -123,7 +123,7 @@ def _judge(name: str, raw: Any, table: Table, known: Meaning | None) -> Verdict:
         return Verdict(_labels(raw, known))
     if isinstance(raw, np.ndarray):
         empty = not known and bool(np.isnan(raw).all())
-        return Verdict(NUMBER, empty=empty, boolean=kind == bool)
+        return Verdict(NUMBER, empty=empty, boolean=raw.dtype == bool)
     if not known and isinstance(kind, pl.Enum | pl.Categorical):
         return Verdict(_labels(raw, Meaning("category")))
     if raw.null_count() == len(raw):
