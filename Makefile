@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PEERS_PYTHON ?= python3.14
 BIN := .venv/bin
 
 .PHONY: demo test lint bench
@@ -19,7 +20,7 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/lint-imports
 
 # ONLY=words runs just the benchmarks whose names hold them.
-bench: .venv/with-bench
+bench: .venv/with-bench .venv/peers/installed
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 $(BIN)/python:
@@ -31,4 +32,9 @@ $(BIN)/python:
 
 .venv/with-%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+.venv/peers/installed: pyproject.toml | $(BIN)/python
+	$(PEERS_PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet --group peers
 	touch $@

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import statsmodels.api as sm
-from harness import arrays, benchmark
+from data import arrays
+from harness import benchmark
 from sklearn.linear_model import LinearRegression
 
 import fitline

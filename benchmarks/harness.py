@@ -1,6 +1,12 @@
-"""Time the product beside its peers, check that they agree, and print one line a comparison."""
+"""Time the product beside its peers, check that they agree, and print one line a comparison.
+
+Everything runs in new processes. A first call includes the imports, and has an empty compiler
+cache. Repeated calls follow in the same process; a command is repeated with the cache filled.
+"""
 
 import json
+import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -9,10 +15,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
-FOLDER = Path(tempfile.gettempdir()) / "fitline-benchmarks"
-FITLINE = str(Path(sys.executable).with_name("fitline"))
+FITLINE = Path(sys.executable).with_name("fitline")
+PEERS = Path(sys.prefix) / "peers/bin/python"
+HEADER = """
+| Work | Beside | First: fitline | Peer | Ratio | Repeated: fitline | Peer | Ratio | Below |
+| --- | --- | --- | --- | --- | --- | --- | --- | --- |"""
 BENCHMARKS = []
 
 # A small process starts the command, because a child inherits its parent's peak memory.
@@ -31,41 +39,69 @@ def benchmark(function):
     return function
 
 
+def uses(module):
+    """Mark a job. Given this module and its data, it returns the call that is to be timed."""
+
+    def mark(job):
+        job.module = module
+        return job
+
+    return mark
+
+
 @dataclass
 class Timing:
-    seconds: float
+    first: float
+    repeated: float | None
     value: object
+    imports: float = 0.0  # the part of `first` that they took
     megabytes: float | None = None
-
-    def __str__(self):
-        time = f"{self.seconds:.2f} s" if self.seconds >= 1 else f"{1e3 * self.seconds:.3g} ms"
-        return time + (f", {self.megabytes:,.0f} MB" if self.megabytes else "")
 
 
 def best(run, budget):
-    """The fastest run within the budget in seconds: of three or more, unless they are very slow."""
-    start, fastest, runs = time.perf_counter(), run(), 1
-    while time.perf_counter() - start < budget * (1 if runs >= 3 else 8):
-        fastest, runs = min(fastest, run(), key=lambda timing: timing.seconds), runs + 1
-    return fastest
+    """The fastest of up to five results that start with their seconds; of two unless very slow."""
+    start, results = time.perf_counter(), [run()]
+    while len(results) < 5 and time.perf_counter() - start < budget * (1 if results[1:] else 3):
+        results.append(run())
+    return min(results, key=lambda result: result[0])
 
 
-def call(function, budget=1.5):
-    def run():
-        start = time.perf_counter()
-        value = function()
-        return Timing(time.perf_counter() - start, value)
+def call(job, data, seconds=None, **options):
+    """`data` makes the job's arguments. The call is repeated for so many seconds."""
+    is_ours = job.module.startswith("fitline")
+    python = sys.executable if is_ours else PEERS
 
-    time.sleep(0.3)  # let the threads of the previous library stop spinning
-    return best(run, budget)
+    def run(budget, empty_cache):
+        with tempfile.TemporaryDirectory() as folder:
+            worker, result = Path(__file__).with_name("worker.py"), Path(folder, "result")
+            subprocess.run(
+                [python, "-W", "ignore", worker, job.module, str(budget), result],
+                input=pickle.dumps((job, data, options)),
+                env=os.environ | ({"NUMBA_CACHE_DIR": folder} if empty_cache else {}),
+                check=True,
+            )
+            imports, first, repeated, value = pickle.loads(result.read_bytes())
+        return imports + first, imports, repeated, value
+
+    first, imports, repeated, value = best(lambda: run(0, empty_cache=True), 4)
+    seconds = (6 if is_ours else 1.5) if seconds is None else seconds
+    if seconds and first < 15:
+        repeated = run(seconds, empty_cache=False)[2]
+    return Timing(first, repeated if seconds else None, value, imports)
 
 
-def command(*arguments, budget=4):
-    def run():
-        launch = [sys.executable, "-S", "-c", LAUNCHER, *map(str, arguments)]
-        return Timing(*json.loads(subprocess.run(launch, capture_output=True, check=True).stdout))
+def command(*arguments):
+    with tempfile.TemporaryDirectory() as caches:
 
-    return best(run, budget)
+        def run(cache):
+            launch = [sys.executable, "-S", "-c", LAUNCHER, *map(str, arguments)]
+            env = os.environ | {"NUMBA_CACHE_DIR": cache}
+            return *json.loads(subprocess.check_output(launch, env=env)), cache
+
+        first, out, megabytes, cache = best(lambda: run(tempfile.mkdtemp(dir=caches)), 8)
+        compiled = any(Path(cache).rglob("*.nbi"))
+        repeated = best(lambda: run(cache), 8)[0] if compiled else first
+    return Timing(first, repeated, out, megabytes=megabytes)
 
 
 def fit_command(*arguments):
@@ -76,58 +112,39 @@ def fit_command(*arguments):
 
 def script(code, *arguments):
     """Time a peer's script, which prints its coefficients."""
-    timing = command(sys.executable, "-c", code, *arguments)
+    timing = command(PEERS, "-W", "ignore", "-c", code, *arguments)
     timing.value = json.loads(timing.value)
     return timing
 
 
-def compare(work, ours, peer, theirs, target=None, tolerance=1e-6):
-    """`target` is the least ratio wanted. A `tolerance` of None means that the answers differ."""
+def fastest(timings):
+    """Of some peers by name: the best first call and the best repeated one, and whose they are."""
+    first = min(timings, key=lambda name: timings[name].first)
+    repeated = min(timings, key=lambda name: timings[name].repeated)
+    timing = Timing(timings[first].first, timings[repeated].repeated, timings[first].value)
+    return "; ".join(dict.fromkeys([first, repeated])), timing
+
+
+def compare(work, ours, peer, theirs, first=None, repeated=None, tolerance=1e-6):
+    """`first` and `repeated` are the least ratios wanted. With no `tolerance` the answers differ."""
     if tolerance is not None:
         np.testing.assert_allclose(ours.value, theirs.value, tolerance, tolerance, err_msg=work)
-    ratio = theirs.seconds / ours.seconds
-    verdict = "" if target is None else f"{target:.3g}× {'met' if ratio >= target else 'MISSED'}"
-    print(f"| {work} | {ours} | {peer} | {theirs} | {ratio:,.2f}× | {verdict} |", flush=True)
+    cells, below = [work, peer], []
+    for kind, target in {"first": first, "repeated": repeated}.items():
+        mine, other = getattr(ours, kind), getattr(theirs, kind)
+        if mine is None or other is None:
+            cells += ["", "", ""]
+            continue
+        cells += [_shown(mine), _shown(other), f"{other / mine:,.2f}×"]
+        if target and other / mine < target:
+            below.append(f"{target:.3g}× {kind}")
+    print("|", " | ".join([*cells, ", ".join(below)]), "|", flush=True)
 
 
-def within(work, timing, megabytes):
-    verdict = "met" if timing.megabytes <= megabytes else "MISSED"
-    print(f"| {work} | {timing} | | | | {megabytes:,.0f} MB {verdict} |", flush=True)
+def within(work, megabytes, limit):
+    below = f"{limit:,.0f} MB" if megabytes > limit else ""
+    print(f"| {work} | memory | {megabytes:,.0f} MB | | | | | | {below} |", flush=True)
 
 
-def arrays(n, p, noise=1.0, seed=0):
-    random = np.random.default_rng([n, p, seed])
-    X = random.normal(size=(n, p))
-    X += random.normal(size=p)
-    return X, 3 + X @ np.random.default_rng(p).normal(size=p) + noise * random.normal(size=n)
-
-
-def frame(n, p, seed=0):
-    X, y = arrays(n, p, seed=seed)
-    return pl.DataFrame(X, schema=[f"x{k}" for k in range(1, p + 1)]).with_columns(y=y)
-
-
-def data_file(name, write):
-    """A file that is made once, and kept in the temporary folder for later runs."""
-    path = FOLDER / name
-    if not path.exists():
-        FOLDER.mkdir(exist_ok=True)
-        write(draft := FOLDER / f"draft-{name}")
-        draft.rename(path)
-    return path
-
-
-def csv_file(n, p=10):
-    return data_file(f"{n}x{p}.csv", lambda path: frame(n, p).write_csv(path, float_precision=5))
-
-
-def parquet_file(n, p=10):
-    def write(path):
-        import pyarrow.parquet as pq
-
-        parts = (frame(min(n, 5_000_000), p, k).to_arrow() for k in range(-(-n // 5_000_000)))
-        with pq.ParquetWriter(path, frame(1, p).to_arrow().schema) as writer:
-            for part in parts:
-                writer.write_table(part)
-
-    return data_file(f"{n}x{p}.parquet", write)
+def _shown(seconds):
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{1e3 * seconds:.3g} ms"

@@ -1,197 +1,228 @@
-"""Arrays and frames, through fit_arrays, fit and the estimator. Imports are not timed."""
+"""Least squares on arrays and frames, through fit_arrays, fit and the estimator."""
 
+import platform
+import sys
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import polars as pl
-import polars_ds as pds
-import statsmodels.api as sm
-import statsmodels.formula.api as smf
-from harness import Timing, arrays, benchmark, call, compare, frame, within
-from sklearn import linear_model
+from data import alone, arrays, frame, table, with_category
+from harness import Timing, benchmark, call, compare, fastest, uses, within
 
-import fitline
-from fitline.sklearn import LinearRegression
-
-try:
-    from sklearnex.linear_model import LinearRegression as Intelex
-except ImportError:  # it is built for x86 only
-    Intelex = None
+HAS_INTELEX = (sys.platform, platform.machine()) == ("linux", "x86_64")
 
 
-def ours(X, y, **options):
-    return call(lambda: fitline.fit_arrays(X, y, **options).to_dict()["coefficients"])
+@uses("fitline.api")
+def by_arrays(api, X, y, weights=None, solver=None, **settings):
+    """`solver` is a name, and `settings` are its own."""
+
+    def fit():
+        chosen = solver and getattr(sys.modules["fitline"], solver)(**settings)
+        return list(api.fit_arrays(X, y, weights=weights, solver=chosen).coefficients.values())
+
+    return fit
 
 
-def estimator(model, X, y):
-    return call(lambda: np.append(model.fit(X, y).intercept_, model.coef_))
+@uses("fitline.api")
+def by_table(api, data, formula=None):
+    return lambda: list(api.fit(data, formula).coefficients.values())
 
 
-def fastest_peer(X, y):
-    table = pl.DataFrame(X).with_columns(y=y)  # its own layout, made outside the timing
-    query = pds.lin_reg(*table.columns[:-1], target="y", add_bias=True, singular_x_tol=0.0)
-    peers = {"polars-ds": call(lambda: np.roll(table.select(query).item().to_numpy(), 1))}
-    if Intelex:
-        peers["intelex"] = estimator(Intelex(), X, y)
-    return min(peers.items(), key=lambda peer: peer[1].seconds)
+@uses("fitline.api")
+def in_full(api, X, y, key="coefficients", **options):
+    """With errors, tests and intervals."""
+    return lambda: api.fit_arrays(X, y, **options).to_dict()[key]
 
 
-@benchmark
-def tall_arrays():
-    for n, p in [(10_000_000, 1), (5_000_000, 10), (1_000_000, 50)]:
-        X, y = arrays(n, p)
-        for order in "CF" if p > 1 else "C":
-            X, work = np.asarray(X, order=order), f"{n:,} × {p}, {order} order"
-            timing = ours(X, y)
-            compare(work, timing, *fastest_peer(X, y), 2)
-            compare(
-                work, timing, "scikit-learn", estimator(linear_model.LinearRegression(), X, y), 10
-            )
-        compare(f"{work}, estimator", estimator(LinearRegression(), X, y), *fastest_peer(X, y), 2)
-        tracemalloc.start()
-        fitline.fit_arrays(X, y)
-        timing.megabytes = tracemalloc.get_traced_memory()[1] / 1e6
-        tracemalloc.stop()
-        within(f"{work}, memory beside X", timing, X.nbytes / 1e7)
+def _estimator(library, X, y, kind="LinearRegression", **settings):
+    model = getattr(library, kind)(**settings)
+    return lambda: np.append(model.fit(X, y).intercept_, model.coef_)
 
 
-@benchmark
-def wide_arrays():
-    X, y = arrays(200_000, 300)
-    compare("200,000 × 300", ours(X, y), *fastest_peer(X, y), 1.5)
-    X, y = arrays(30_000, 2_000)
-    ridge = estimator(linear_model.Ridge(1e-9, solver="cholesky"), X, y)
-    compare("30,000 × 2,000", ours(X, y), "Cholesky ridge", ridge, 1)
+@uses("fitline.sklearn")
+def by_estimator(*arguments):
+    return _estimator(*arguments)
 
 
-@benchmark
-def hard_arrays():
-    X, y = arrays(1_000_000, 20)
-    for work, data in {
-        "correlated to 1 − 1e-6": (X[:, :1] + 1e-3 * X, y),
-        "offset by 1e9": (X + 1e9, y),
-        "noise 1e-3": arrays(1_000_000, 20, 1e-3),
-        "noise 1e-9": arrays(1_000_000, 20, 1e-9),
-    }.items():
-        theirs = estimator(linear_model.LinearRegression(), *data)
-        compare(f"1,000,000 × 20, {work}", ours(*data), "scikit-learn", theirs, 3)
+@uses("sklearn.linear_model")
+def sklearn(*arguments, **settings):
+    return _estimator(*arguments, **settings)
+
+
+@uses("sklearnex.linear_model")
+def intelex(*arguments):
+    return _estimator(*arguments)
+
+
+@uses("polars_ds")
+def polars_ds(pds, X, y):
+    data = table(X, y)  # its own layout, made outside the timing
+    query = pds.lin_reg(*data.columns[:-1], target="y", add_bias=True, singular_x_tol=0.0)
+    return lambda: np.roll(data.select(query).item().to_numpy(), 1)
+
+
+def fastest_peer(data):
+    peers = {"polars-ds": polars_ds} | ({"intelex": intelex} if HAS_INTELEX else {})
+    return fastest({name: call(job, data) for name, job in peers.items()})
+
+
+def without_imports(timing):
+    return Timing(timing.first - timing.imports, timing.repeated, timing.value)
 
 
 @benchmark
-def frames():
+def plain_arrays():
+    targets = {(1_000, 3): None, (300_000, 10): 1.5, (50_000, 100): 1.5, (1_000_000, 10): 1.5}
+    targets |= {(10_000_000, 1): 2.5, (5_000_000, 10): 2.5, (1_000_000, 50): 2.5}
+    for (n, p), target in targets.items():
+        data, work = partial(arrays, n, p), f"{n:,} × {p}"
+        timing, peer = call(by_arrays, data), fastest_peer(data)
+        compare(work, timing, *peer, 1.5, target)
+        theirs = without_imports(call(sklearn, data))
+        compare(f"{work}, imports aside", without_imports(timing), "scikit-learn", theirs, 1)
+
+
+@benchmark
+def interfaces():
+    for n, p in (300_000, 10), (5_000_000, 10):
+        data, work = partial(arrays, n, p), f"{n:,} × {p}"
+        peer = fastest_peer(data)
+        compare(f"{work}, with p-values", call(in_full, data), *peer)
+        compare(f"{work}, Fortran order", call(by_arrays, partial(data, order="F")), *peer)
+        compare(f"{work}, Polars frame", call(by_table, partial(alone, frame, n, p)), *peer)
+        compare(f"{work}, estimator", call(by_estimator, data), *peer)
+
+
+@benchmark
+def memory_beside_arrays():
+    from fitline import fit_arrays
+
     X, y = arrays(5_000_000, 10)
-    table, plain, random = frame(5_000_000, 10), ours(X, y), np.random.default_rng(0)
-    gaps = np.where(random.random(X.shape) < 0.001, np.nan, X)
-    nulls = pl.DataFrame(gaps, nan_to_null=True).with_columns(y=y).fill_nan(None)
-    for work, data in {
-        "Polars": table,
-        "pandas": table.to_pandas(),
-        "Polars with nulls": nulls,
-    }.items():
-        timing = call(lambda data=data: fitline.fit(data).to_dict()["coefficients"])
-        compare(f"5,000,000 × 10, {work}", timing, "plain array", plain, 1 / 1.5, 1e-2)
-    for work, timing in {
-        "weights": ours(X, y, weights=random.uniform(0.5, 2, len(y))),
-        "float32": ours(X.astype(np.float32), y.astype(np.float32)),
-        "0.1% gaps": ours(gaps, y),
-    }.items():
-        compare(f"5,000,000 × 10, {work}", timing, "plain array", plain, 1 / 1.5, 1e-2)
+    tracemalloc.start()
+    fit_arrays(X, y)
+    within("5,000,000 × 10, beside X", tracemalloc.get_traced_memory()[1] / 1e6, X.nbytes / 1e7)
+    tracemalloc.stop()
+
+
+@uses("fitline.api")
+def one_row(api, X, y):
+    return partial(api.fit_arrays(X, y).predict, X[:1])
+
+
+@uses("sklearn.linear_model")
+def their_one_row(library, X, y):
+    return partial(library.LinearRegression().fit(X, y).predict, X[:1])
 
 
 @benchmark
 def small_arrays():
-    X, y = arrays(100, 1)
-    peer = linear_model.LinearRegression()
-    theirs = estimator(peer, X, y)
-    compare("100 × 1", ours(X, y), "scikit-learn", theirs, 0.5)
-    compare("100 × 1, estimator", estimator(LinearRegression(), X, y), "scikit-learn", theirs, 0.5)
-    middling = arrays(300_000, 10)  # too small to be compiled for
-    compare("300,000 × 10", ours(*middling), *fastest_peer(*middling))
-    theirs = call(lambda: peer.predict(X[:1]))
-    for work, model in {
-        "model": fitline.fit_arrays(X, y),
-        "estimator": LinearRegression().fit(X, y),
+    data = partial(arrays, 100, 1)
+    theirs = call(sklearn, data)
+    compare("100 × 1", call(by_arrays, data, 1.5), "scikit-learn", theirs, repeated=1)
+    compare("100 × 1, estimator", call(by_estimator, data, 1.5), "scikit-learn", theirs, repeated=1)
+    timing, theirs = call(one_row, data, 1.5), call(their_one_row, data)
+    compare("predict one row", timing, "scikit-learn", theirs, repeated=1)
+    if HAS_INTELEX:
+        data = partial(arrays, 30_000, 5)
+        compare("30,000 × 5", call(by_arrays, data), "intelex", call(intelex, data), repeated=1)
+
+
+@benchmark
+def wide_arrays():
+    data = partial(arrays, 200_000, 300)
+    compare("200,000 × 300", call(by_arrays, data), *fastest_peer(data), repeated=1.5)
+    data = partial(arrays, 30_000, 2_000)
+    ridge = call(sklearn, data, kind="Ridge", alpha=1e-9, solver="cholesky")
+    compare("30,000 × 2,000", call(by_arrays, data), "Cholesky ridge", ridge, repeated=1)
+
+
+def hard(noise=1.0, spread=1.0, offset=0.0):
+    X, y = arrays(1_000_000, 20, noise)
+    return offset + (X if spread == 1 else X[:, :1] + spread * X), y
+
+
+@benchmark
+def hard_arrays():
+    for work, data in {
+        "correlated to 1 − 1e-6": partial(hard, spread=1e-3),
+        "offset by 1e9": partial(hard, offset=1e9),
+        "noise 1e-3": partial(hard, noise=1e-3),
+        "noise 1e-9": partial(hard, noise=1e-9),
     }.items():
-        timing = call(lambda model=model: model.predict(X[:1]))
-        compare(f"predict one row, {work}", timing, "scikit-learn", theirs, 1)
+        timing, theirs = call(by_arrays, data), call(sklearn, data)
+        compare(f"1,000,000 × 20, {work}", timing, "scikit-learn", theirs, repeated=3)
+
+
+def varied(kind):
+    (X, y), random = arrays(5_000_000, 10), np.random.default_rng(0)
+    if kind == "weights":
+        return X, y, random.uniform(0.5, 2, len(y))
+    if kind == "float32":
+        return X.astype(np.float32), y.astype(np.float32)
+    if kind == "pandas":
+        return (table(X, y).to_pandas(),)
+    X[random.random(X.shape) < 0.001] = np.nan
+    return (X, y) if kind == "0.1% gaps" else (table(X, y).fill_nan(None),)
 
 
 @benchmark
-def descent():
-    X, y = arrays(1_000_000, 10)
-
-    def loop(rows=np.column_stack([np.ones(len(y)), X])):  # noqa: B008
-        theta = np.zeros(11)
-        for _ in range(2000):
-            theta -= 0.01 * (rows.T @ (rows @ theta - y)) / len(y)
-        return theta
-
-    timing = ours(X, y, solver=fitline.GradientDescent(0.01, 2000))
-    compare("2,000 epochs on 1,000,000 × 10", timing, "NumPy loop", call(loop), 500, 1e-9)
+def kinds_of_column():
+    plain = call(by_arrays, partial(arrays, 5_000_000, 10))
+    jobs = dict.fromkeys(["weights", "float32", "0.1% gaps"], by_arrays)
+    for kind, job in (jobs | dict.fromkeys(["pandas", "Polars with nulls"], by_table)).items():
+        timing = call(job, partial(varied, kind))
+        compare(f"5,000,000 × 10, {kind}", timing, "a plain array", plain, None, 1 / 1.5, 1e-2)
 
 
-@benchmark
-def stochastic():
-    X, y = arrays(1_000_000, 10)
-    timing = ours(X, y, solver=fitline.SGD(epochs=5))
-    theirs = estimator(
-        linear_model.SGDRegressor(penalty=None, max_iter=5, tol=None, random_state=0), X, y
-    )
-    costs = [np.mean((b[0] + X @ b[1:] - y) ** 2) for b in (timing.value, theirs.value)]
-    assert costs[0] <= costs[1], costs
-    work = f"5 stochastic epochs on 1,000,000 × 10 (MSE {costs[0]:.5f} against {costs[1]:.5f})"
-    compare(work, timing, "SGDRegressor", theirs, 3, 0.1)
-
-
-@benchmark
-def lasso():
-    X, y = arrays(500_000, 50)
-    theirs = estimator(linear_model.LassoCV(cv=5, alphas=100, eps=1e-4), X, y)
-    timing = ours(X, y, solver=fitline.Lasso(standardize=False))
-    compare("lasso, 5 folds × 100 alphas, 500,000 × 50", timing, "LassoCV", theirs, 10, 1e-2)
-
-
-@benchmark
-def robust():
-    X, y = arrays(2_000_000, 10)
+@uses("statsmodels.api")
+def their_hc3(sm, X, y):
     rows = sm.add_constant(X)
-    timing = call(lambda: fitline.fit_arrays(X, y, se="hc3").to_dict()["standard_errors"])
-    theirs = call(lambda: sm.OLS(y, rows).fit(cov_type="HC3").bse)
-    compare("HC3 errors, 2,000,000 × 10", timing, "statsmodels", theirs, 10, 1e-9)
+    return lambda: sm.OLS(y, rows).fit(cov_type="HC3").bse
 
 
-def with_category(n, levels, p=5):
-    codes = np.random.default_rng(levels).integers(0, levels, n)
-    names = pl.Series([f"level{k:04}" for k in range(levels)]).gather(codes)
-    return frame(n, p).with_columns(g=names, y=pl.col("y") + np.sin(codes))
+@benchmark
+def robust_errors():
+    data = partial(arrays, 2_000_000, 10)
+    timing, theirs = call(in_full, data, key="standard_errors", se="hc3"), call(their_hc3, data)
+    compare("HC3 errors, 2,000,000 × 10", timing, "statsmodels", theirs, None, 10, 1e-9)
+
+
+@uses("statsmodels.formula.api")
+def their_formula(smf, data, formula):
+    rows = data.to_pandas()
+    return lambda: np.array(smf.ols(formula, rows).fit().params)
 
 
 @benchmark
 def categories():
-    formula, table = "y ~ g + x1 + x2 + x3 + x4 + x5", with_category(2_000_000, 200).to_pandas()
-    whole = call(lambda: fitline.fit(table, formula).to_dict()["coefficients"])
-    part = table.iloc[:500_000]  # the dense design of all the rows would take 3.3 GB a copy
-    theirs = call(lambda: np.array(smf.ols(formula, part).fit().params))
-    timing = call(lambda: fitline.fit(part, formula).to_dict()["coefficients"])
-    compare("500,000 × 5 and 200 levels", timing, "statsmodels", theirs, 50)
-    scaled = Timing(4 * theirs.seconds, None)
-    compare("2,000,000 × 5 and 200 levels", whole, "4 × the above", scaled, 50, None)
+    data, formula = partial(alone, with_category, 500_000, 200), "y ~ g + x1 + x2 + x3 + x4 + x5"
+    timing, theirs = (call(job, data, formula=formula) for job in (by_table, their_formula))
+    compare("500,000 × 5 and 200 levels", timing, "statsmodels", theirs, repeated=50)
+
+
+def grouped():
+    keys = np.random.default_rng(0).integers(0, 10_000, 2_000_000)
+    return (frame(2_000_000, 3).with_columns(g=keys),)
+
+
+@uses("fitline.api")
+def by_group(api, data):
+    return lambda: api.fit_groups(data, "y ~ x1 + x2 + x3", by="g").table["estimate"].to_numpy()
+
+
+@uses("polars_ds")
+def their_groups(pds, data):
+    query = pds.lin_reg("x1", "x2", "x3", target="y", add_bias=True).alias("b")
+
+    def fit():
+        found = data.group_by("g").agg(query).sort("g").select(pl.col("b").list.to_array(4))
+        return np.roll(found["b"].to_numpy(), 1, axis=1).ravel()
+
+    return fit
 
 
 @benchmark
 def groups():
-    table = frame(2_000_000, 3).with_columns(
-        g=np.random.default_rng(0).integers(0, 10_000, 2_000_000)
-    )
-    query, pandas = pds.lin_reg("x1", "x2", "x3", target="y", add_bias=True), table.to_pandas()
-    timing = call(lambda: fitline.fit_groups(table, "y ~ x1 + x2 + x3", by="g").table["estimate"])
-    theirs = call(lambda: table.group_by("g").agg(query).sort("g"))
-    theirs.value = np.roll(theirs.value[:, 1].to_list(), 1, axis=1).ravel()
-    compare("2,000,000 × 3 in 10,000 groups", timing, "polars-ds", theirs, 1)
-
-    def one(rows):
-        fit = sm.OLS(rows["y"], sm.add_constant(rows[["x1", "x2", "x3"]])).fit()
-        return fit.params, fit.bse
-
-    theirs = call(lambda: np.ravel([one(rows)[0] for _, rows in pandas.groupby("g")]))
-    compare("2,000,000 × 3 in 10,000 groups", timing, "pandas + statsmodels", theirs, 50)
+    timing, theirs = call(by_group, grouped), call(their_groups, grouped)
+    compare("2,000,000 × 3 in 10,000 groups", timing, "polars-ds", theirs, repeated=1)

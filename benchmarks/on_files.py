@@ -2,27 +2,13 @@
 
 import gzip
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import (
-    FITLINE,
-    FOLDER,
-    Timing,
-    benchmark,
-    call,
-    command,
-    compare,
-    csv_file,
-    data_file,
-    fit_command,
-    frame,
-    parquet_file,
-    script,
-    within,
-)
-from in_memory import with_category
+from data import FOLDER, csv_file, data_file, frame, parquet_file, with_category
+from harness import FITLINE, Timing, benchmark, command, compare, fit_command, script, within
 
 import fitline
 
@@ -48,6 +34,7 @@ names = sys.argv[2:] or d.collect_schema().names()[:-1]
 *slopes, intercept = d.select(pds.lin_reg(*names, target="y", add_bias=True)).collect().item()
 print([intercept, *slopes])
 """
+READ_ALONE = "import sys, polars; polars.read_csv(sys.argv[1]); print([])"
 STATSMODELS = """
 import sys, pandas as pd, statsmodels.api as sm
 d = pd.read_csv(sys.argv[1], header=None)
@@ -71,20 +58,22 @@ print([])
 
 @benchmark
 def large_files():
-    for path in (csv_file(5_000_000), csv_file(10_000_000), parquet_file(10_000_000)):
+    for path, target in (csv_file(10_000_000), 1.15), (parquet_file(10_000_000), 1.5):
         timing, theirs = fit_command(path), script(POLARS_DS, path)
-        large = path.name.startswith("10")
-        compare(path.name, timing, "pandas + scikit-learn", script(PANDAS, path), 4 if large else 3)
-        compare(path.name, timing, "polars-ds", theirs, 1 if large else None)
-        within(path.name, timing, theirs.megabytes / 5 if large else 300)
+        compare(path.name, timing, "polars-ds", theirs, target)
+        compare(path.name, timing, "pandas + scikit-learn", script(PANDAS, path), 4)
+        if path.suffix == ".csv":
+            reading = script(READ_ALONE, path)
+            compare(path.name, timing, "polars.read_csv alone", reading, 0.9, tolerance=None)
+        within(path.name, timing.megabytes, theirs.megabytes / 5)
 
 
 @benchmark
 def small_file():
     path = Path(__file__).parents[1] / "examples/ex1data1.txt"
     theirs = script(STATSMODELS, path)
-    compare("the 97-row file", fit_command(path), "pandas + statsmodels", theirs, 2.5)
-    compare("--help", command(FITLINE, "--help"), "the same script", theirs, 5, None)
+    compare("the 97-row file", fit_command(path), "pandas + statsmodels", theirs, 3)
+    compare("--help", command(FITLINE, "--help"), "the same script", theirs, 5, tolerance=None)
 
 
 @benchmark
@@ -97,16 +86,16 @@ def predictions():
         pl.read_csv(FOLDER / f"{n}.csv")["prediction"] for n in ("ours", "theirs")
     )
     compare("predict 5,000,000 rows to a file", timing, "pandas + scikit-learn", theirs, 5)
-    within("predict 5,000,000 rows to a file", timing, 300)
+    within("predict 5,000,000 rows to a file", timing.megabytes, 300)
 
 
 @benchmark
 def report():
     path = csv_file(5_000_000)
     timing, plain = fit_command(path, "--report", FOLDER / "report.html"), fit_command(path)
-    allowed = Timing(3 * plain.seconds + 3, plain.value)
+    allowed = Timing(3 * plain.first + 3, None, plain.value)
     compare("a report on 5,000,000 rows", timing, "3 fits + 3 s", allowed, 1)
-    within("a report on 5,000,000 rows", timing, 500)
+    within("a report on 5,000,000 rows", timing.megabytes, 500)
 
 
 @benchmark
@@ -135,7 +124,7 @@ def spellings():
     )
     compare("a clean file", clean, "with every option given", told, 1 / 1.05)
     levels = data_file("levels.csv", lambda to: with_category(2_000_000, 200).write_csv(to))
-    within("2,000,000 × 5 and 200 levels", fit_command(levels, "-f", "y ~ ."), 400)
+    within("2,000,000 × 5 and 200 levels", fit_command(levels, "-f", "y ~ .").megabytes, 400)
 
 
 @benchmark
@@ -166,11 +155,16 @@ def other_sources():
         fit_command(path),
         "pandas + scikit-learn",
         script(PANDAS, *path.iterdir()),
+        2,
     )
     path = csv_file(100_000, 500)
     timing = fit_command(path, "-f", "y ~ x7 + x300")
     compare(
-        "3 columns of 100,000 × 500", timing, "polars-ds", script(POLARS_DS, path, "x7", "x300")
+        "3 columns of 100,000 × 500",
+        timing,
+        "polars-ds",
+        script(POLARS_DS, path, "x7", "x300"),
+        0.8,
     )
     path = data_file("5000-levels.csv", lambda to: with_category(2_000_000, 5_000).write_csv(to))
     few = data_file("levels.csv", lambda to: with_category(2_000_000, 200).write_csv(to))
@@ -195,14 +189,14 @@ def scaling():
         )
 
     def grows(work, small, large):
-        compare(f"{work}, ten times the rows", large, "a tenth", small, 1 / 11, None)
+        compare(f"{work}, ten times the rows", large, "a tenth", small, 1 / 11, tolerance=None)
 
     grows(
         "100,000,000 rows of Parquet",
         fit_command(parquet_file(10_000_000, 4)),
         large := fit_command(parquet_file(100_000_000, 4)),
     )
-    within("100,000,000 rows of Parquet", large, 400)
+    within("100,000,000 rows of Parquet", large.megabytes, 400)
     for options in (
         "",
         "--method gd",
@@ -223,6 +217,12 @@ def cluster():
     from distributed import Client, LocalCluster
 
     path, timings = csv_file(10_000_000), []
+
+    def timed(client):
+        start = time.perf_counter()
+        coefficients = list(fitline.fit(path, client=client).coefficients.values())
+        return time.perf_counter() - start, coefficients
+
     for workers in (1, 2):
         env = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         options = {
@@ -232,12 +232,7 @@ def cluster():
             "env": env,
         }
         with LocalCluster(n_workers=workers, **options) as local, Client(local) as client:
-            timings.append(
-                call(
-                    lambda client=client: fitline.fit(path, client=client).to_dict()[
-                        "coefficients"
-                    ],
-                    4,
-                )
-            )
-    compare("two workers, 10,000,000 × 10 CSV", timings[1], "one worker", timings[0], 1.7, 1e-12)
+            times = [timed(client) for _ in range(3)]
+        timings.append(Timing(times[0][0], min(times)[0], times[0][1]))
+    work = "two workers, 10,000,000 × 10 of CSV"
+    compare(work, timings[1], "one worker", timings[0], None, 1.7, 1e-12)

@@ -1,13 +1,12 @@
-"""Absorbed effects, instruments and serial errors. Coefficients and their errors are checked."""
+"""Absorbed effects, instruments, serial errors and rolling fits."""
 
 import json
-import warnings
+from functools import partial
 
 import numpy as np
 import polars as pl
-from harness import FITLINE, benchmark, call, command, compare, data_file, frame, script, within
-
-import fitline
+from data import alone, data_file, frame
+from harness import FITLINE, benchmark, call, command, compare, script, uses, within
 
 PEOPLE = "y ~ x1 + x2 + x3 | person + year"
 WORKERS = "y ~ x1 + x2 + x3 | person + firm + year"
@@ -42,47 +41,53 @@ def workers(n, firms):
     return with_numbers(person=np.arange(n) // 10, firm=firm.ravel(), year=np.arange(n) % 10)
 
 
-def ours(data, formula, **options):
-    def run():
-        result = fitline.fit(data, formula, **options).to_dict()
+def rearranged(kind):
+    data = people(5_000_000)
+    if kind == "shuffled":
+        return data.sample(fraction=1, shuffle=True, seed=0)
+    return data.with_columns(person=pl.format("P{}", "person")) if kind == "text keys" else data
+
+
+@uses("fitline.api")
+def ours(api, data, formula, **options):
+    def fit():
+        result = api.fit(data, formula, **options).to_dict()
         return result["coefficients"] + result["standard_errors"]
 
-    return call(run, budget=3)
+    return fit
 
 
-def theirs(library, data, formula, **options):
-    def run():
-        with warnings.catch_warnings(action="ignore"):
-            model = library.feols(formula, data, {"CRV1": "person"}, lean=True, **options)
-        return [*model.coef(), *model.se()]
+def _feols(library, data, formula, **options):
+    model = library.feols(formula, data, {"CRV1": "person"}, lean=True, **options)
+    return [*model.coef(), *model.se()]
 
-    return call(run, budget=3)
+
+@uses("fereg")
+def fereg(library, data, formula):
+    return partial(_feols, library, data, formula)
+
+
+@uses("pyfixest")
+def pyfixest(library, data, formula):
+    return partial(_feols, library, data.to_pandas(), formula, demeaner=library.LsmrDemeaner())
 
 
 @benchmark
 def absorbed_people():
-    import fereg
-
-    data = people(5_000_000)
-    shuffled = data.sample(fraction=1, shuffle=True, seed=0)
-    named = data.with_columns(person=pl.format("P{}", "person"))
-    for name, table in {"sorted": data, "shuffled": shuffled, "text keys": named}.items():
-        timing = ours(table, PEOPLE, cluster="person")
-        compare(
-            f"5M rows, people + years, {name}", timing, "fereg", theirs(fereg, table, PEOPLE), 2
-        )
+    for kind in "sorted", "shuffled", "text keys":
+        data = partial(alone, rearranged, kind)
+        timing = call(ours, data, 12, formula=PEOPLE, cluster="person")
+        theirs = call(fereg, data, formula=PEOPLE)
+        compare(f"5M rows, people + years, {kind}", timing, "fereg", theirs, repeated=2)
 
 
 @benchmark
 def absorbed_weak_links():
-    import fereg
-    import pyfixest
-
-    data, work = workers(2_000_000, 10_000), "2M rows, workers + weakly linked firms + years"
-    timing = ours(data, WORKERS, cluster="person")
-    compare(work, timing, "fereg", theirs(fereg, data, WORKERS), 1, 1e-5)
-    peer = theirs(pyfixest, data.to_pandas(), WORKERS, demeaner=pyfixest.LsmrDemeaner())
-    compare(work, timing, "pyfixest (LSMR)", peer, 5, 1e-5)
+    data = partial(alone, workers, 2_000_000, 10_000)
+    work = "2M rows, workers + weakly linked firms + years"
+    timing = call(ours, data, 12, formula=WORKERS, cluster="person")
+    compare(work, timing, "fereg", call(fereg, data, formula=WORKERS), None, 1, 1e-5)
+    compare(work, timing, "pyfixest (LSMR)", call(pyfixest, data, formula=WORKERS), None, 5, 1e-5)
 
 
 @benchmark
@@ -91,40 +96,78 @@ def absorbed_parquet():
     timing = command(FITLINE, "fit", path, "-f", PEOPLE, "--cluster", "person", "--json")
     result, peer = json.loads(timing.value), script(FEREG, path, PEOPLE)
     timing.value = result["coefficients"] + result["standard_errors"]
-    compare("10M rows of Parquet, people + years", timing, "fereg", peer, 1.5)
-    within("10M rows of Parquet, people + years", timing, peer.megabytes / 4)
+    compare("10M rows of Parquet, people + years", timing, "fereg", peer, repeated=1.5)
+    within("10M rows of Parquet, people + years", timing.megabytes, peer.megabytes / 4)
+
+
+def instrumented():
+    noise = np.random.default_rng(2).normal(size=1_000_000)
+    d, y = pl.col("x10") + pl.col("x11") + noise, pl.col("y") + noise
+    return (frame(1_000_000, 11).with_columns(d=d, y=y),)
+
+
+@uses("linearmodels")
+def linearmodels(library, data, names, kind):
+    rows = data.to_pandas().assign(one=1.0)
+
+    def fit():
+        model = library.IV2SLS(rows["y"], rows[["one", *names]], rows["d"], rows[["x10", "x11"]])
+        found = model.fit(cov_type=kind, debiased=True)
+        return [*found.params, *found.std_errors]
+
+    return fit
 
 
 @benchmark
 def instruments():
-    from linearmodels import IV2SLS
-
-    data, names = frame(1_000_000, 11), [f"x{k}" for k in range(1, 10)]
-    noise = np.random.default_rng(2).normal(size=data.height)
-    data = data.with_columns(d=pl.col("x10") + pl.col("x11") + noise, y=pl.col("y") + noise)
-    table = data.to_pandas().assign(one=1.0)
-
-    def peer(kind):
-        model = IV2SLS(table["y"], table[["one", *names]], table["d"], table[["x10", "x11"]])
-        fit = model.fit(cov_type=kind, debiased=True)
-        return [*fit.params, *fit.std_errors]
-
+    names = [f"x{k}" for k in range(1, 10)]
     for se, kind in {"classical": "unadjusted", "hc1": "robust"}.items():
-        timing = ours(data, f"y ~ {' + '.join(names)} | d ~ x10 + x11", se=se)
-        other = call(lambda kind=kind: peer(kind))
-        compare(f"instruments, 1M × 10, {se}", timing, "linearmodels", other, 10)
+        timing = call(ours, instrumented, formula=f"y ~ {' + '.join(names)} | d ~ x10 + x11", se=se)
+        theirs = call(linearmodels, instrumented, names=names, kind=kind)
+        compare(f"instruments, 1M × 10, {se}", timing, "linearmodels", theirs, repeated=10)
+
+
+def series(p):
+    return (frame(1_000_000, p).with_row_index("t"),)
+
+
+@uses("statsmodels.api")
+def their_newey_west(sm, data):
+    X, y = sm.add_constant(data.drop("t", "y").to_numpy()), data["y"].to_numpy()
+
+    def fit():
+        found = sm.OLS(y, X).fit(cov_type="HAC", cov_kwds={"maxlags": 30, "use_correction": True})
+        return [*found.params, *found.bse]
+
+    return fit
 
 
 @benchmark
 def newey_west():
-    import statsmodels.api as sm
+    data = partial(series, 10)
+    timing = call(ours, data, formula="y ~ .", se="newey-west", time="t")
+    theirs = call(their_newey_west, data)
+    compare("Newey–West, 1M × 10, 30 lags", timing, "statsmodels", theirs, repeated=5)
 
-    data = frame(1_000_000, 10)
-    X, y = sm.add_constant(data.drop("y").to_numpy()), data["y"].to_numpy()
 
-    def peer():
-        fit = sm.OLS(y, X).fit(cov_type="HAC", cov_kwds={"maxlags": 30, "use_correction": True})
-        return [*fit.params, *fit.bse]
+@uses("fitline.api")
+def windows(api, data):
+    def fit():
+        found = api.fit_rolling(data, "y ~ x1 + x2 + x3", window=250).table
+        return found[::997].select("x1", "x2", "x3", "(Intercept)").to_numpy()
 
-    timing = ours(data.with_row_index("t"), "y ~ .", se="newey-west", time="t")
-    compare("Newey–West, 1M × 10, 30 lags", timing, "statsmodels", call(peer), 5)
+    return fit
+
+
+@uses("polars_ols")
+def their_windows(_, data):
+    query = pl.col("y").least_squares.rolling_ols(
+        "x1", "x2", "x3", window_size=250, min_periods=250, add_intercept=True, mode="coefficients"
+    )
+    return lambda: data.select(query)[249::997].unnest("coefficients").to_numpy()
+
+
+@benchmark
+def rolling():
+    timing, theirs = call(windows, partial(series, 3)), call(their_windows, partial(series, 3))
+    compare("rolling, 1M × 3, window 250", timing, "polars-ols", theirs, repeated=4)

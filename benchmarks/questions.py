@@ -2,19 +2,15 @@
 
 import json
 from functools import partial
-from unittest import mock
 
 import numpy as np
 import polars as pl
-import statsmodels.formula.api as smf
-from harness import FITLINE, benchmark, call, command, compare, csv_file, script, within
-from in_memory import with_category
-from scipy.interpolate import CubicSpline
-
-import fitline
+from data import alone, csv_file, with_category
+from harness import FITLINE, benchmark, call, command, compare, script, uses, within
 
 ROWS = 5_000_000
 NAMES = [f"x{k}" for k in range(1, 11)]
+INTERACTION = "y ~ x1 * g + x2 + x3"
 STATSMODELS = """
 import sys, pandas as pd, statsmodels.api as sm
 d, found = sm.add_constant(pd.read_csv(sys.argv[1])), []
@@ -43,9 +39,9 @@ def many_formulas():
     timing = fit_file(*(f"--formula={formula}" for formula in formulas))
     models, work = timing.value["models"], f"{len(formulas)} formulas on {ROWS:,} × 10 of CSV"
     timing.value = [x for each in models for x in each["coefficients"] + each["standard_errors"]]
-    compare(work, timing, "one formula", fit_file("-f", formula_of(NAMES)), 1 / 1.3, None)
+    compare(work, timing, "one formula", fit_file("-f", formula_of(NAMES)), 1 / 1.3, tolerance=None)
     theirs = script(STATSMODELS, csv_file(ROWS), *formulas)
-    compare(work, timing, "pandas + statsmodels", theirs, 20, 1e-9)
+    compare(work, timing, "pandas + statsmodels", theirs, 20, tolerance=1e-9)
 
 
 def figures(entries):
@@ -57,41 +53,51 @@ def is_in(series, values, original=pl.Series.is_in):
     return original(series, pl.Series(values, dtype=series.dtype, strict=False).implode())
 
 
-@benchmark
-@mock.patch.object(pl.Series, "is_in", is_in)
-def effects_and_tests():
-    import marginaleffects as me
+@uses("fitline.api")
+def ask(api, table, question):
+    model = api.fit(table, INTERACTION)
 
-    formula, table = "y ~ x1 * g + x2 + x3", with_category(1_000_000, 4, p=3)
-    large, small = fitline.fit(table, formula), fitline.fit(table[:1_000], formula)
-    peer = smf.ols(formula, table.to_pandas().astype({"g": "category"})).fit()
-
-    def effects(model):
+    def effects():
         found = model.effects().to_dict()
         return figures([slope for slope in found["slopes"] if slope["given"]] + found["means"])
 
-    def their_effects():  # only a part of what ours gives: x1's slope and the mean, by level
-        grid = me.datagrid(model=peer, g=table["g"].unique().sort().to_list())
-        # With its default step, its differences leave standard errors with a single digit.
-        slopes = me.slopes(peer, newdata=grid, variables="x1", eps=1.0)
-        parts = slopes, me.predictions(peer, newdata=grid)
-        return [
-            row for part in parts for row in zip(part["estimate"], part["std_error"], strict=True)
-        ]
-
-    def test(model):
+    def test():
         found = model.test("x1 = x2")
         return found.estimates + found.standard_errors
 
-    def their_test():
-        found = me.hypotheses(peer, "x1 = x2")
+    return effects if question == "effects" else test
+
+
+@uses("marginaleffects")
+def ask_theirs(me, table, question):
+    import statsmodels.formula.api as smf
+
+    pl.Series.is_in = is_in
+    model = smf.ols(INTERACTION, table.to_pandas().astype({"g": "category"})).fit()
+
+    def effects():  # only a part of what ours gives: x1's slope and the mean, by level
+        grid = me.datagrid(model=model, g=table["g"].unique().sort().to_list())
+        # With its default step, its differences leave standard errors with a single digit.
+        slopes = me.slopes(model, newdata=grid, variables="x1", eps=1.0)
+        parts = slopes, me.predictions(model, newdata=grid)
+        return np.vstack([part["estimate", "std_error"].to_numpy() for part in parts])
+
+    def test():
+        found = me.hypotheses(model, "x1 = x2")
         return [found["estimate"][0], found["std_error"][0]]
 
-    for ours, theirs in ((effects, their_effects), (test, their_test)):
-        work, timing = f"{ours.__name__}, fitted to 1,000,000 rows", call(partial(ours, large), 0.5)
-        compare(work, timing, "marginaleffects", call(theirs), 100)
+    return effects if question == "effects" else test
+
+
+@benchmark
+def effects_and_tests():
+    large, small = (partial(alone, with_category, n, 4, 3) for n in (1_000_000, 1_000))
+    for question in "effects", "test":
+        work, timing = f"{question}, fitted to 1M rows", call(ask, large, 1, question=question)
+        theirs = call(ask_theirs, large, question=question)
+        compare(work, timing, "marginaleffects", theirs, repeated=100)
         # The work is the same, so a tenth is allowed for the noise of the clock.
-        compare(work, timing, "1,000 rows", call(partial(ours, small), 0.5), 0.9, None)
+        compare(work, timing, "1,000 rows", call(ask, small, 1, question=question), None, 0.9, None)
 
 
 def mean_squared_error(columns, y):
@@ -102,6 +108,8 @@ def mean_squared_error(columns, y):
 
 @benchmark
 def conditions_and_splines():
+    from scipy.interpolate import CubicSpline
+
     table, plain = pl.read_csv(csv_file(ROWS)), fit_file("-f", formula_of(NAMES))
     X, y = table[NAMES].to_numpy(), table["y"].to_numpy()
     middle = float(np.median(X[:, 0]))
@@ -125,5 +133,5 @@ def conditions_and_splines():
     for what, arguments, mse, allowed in cases:
         work, timing = f"{what}, {ROWS:,} × 10 of CSV", fit_file(*arguments)
         np.testing.assert_allclose(timing.value["mse"], mse, rtol=1e-8, err_msg=work)
-        compare(work, timing, "the plain fit", plain, 1 / allowed, None)
-        within(work, timing, 300)
+        compare(work, timing, "the plain fit", plain, 1 / allowed, tolerance=None)
+        within(work, timing.megabytes, 300)

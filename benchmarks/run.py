@@ -4,14 +4,14 @@ import sys
 
 if __name__ == "__main__":
     import in_memory  # noqa: F401, I001 - each registers its benchmarks, in this order
+    import solvers  # noqa: F401
     import on_files  # noqa: F401
     import panels  # noqa: F401
     import questions  # noqa: F401
-    import rolling  # noqa: F401
     import accuracy  # noqa: F401
-    from harness import BENCHMARKS
+    from harness import BENCHMARKS, HEADER
 
-    print("| Work | fitline | Beside | Its time | Ratio | Target |\n" + "| --- " * 6 + "|")
+    print(HEADER)
     for run in BENCHMARKS:
         if any(word in run.__name__ for word in sys.argv[1:] or [""]):
             run()

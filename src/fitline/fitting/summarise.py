@@ -85,7 +85,8 @@ def _loops(recipe: Recipe, rows: int, folds: int) -> Loops:
     width = 1 + len(recipe.products)
     if Role.GROUP in recipe.roles:
         return charge(Loops.BY_LEVEL, SECONDS_BY_LEVEL * rows * width**2)
-    seconds = SECONDS_IN_TILES * rows * width
+    # Each number costs more in a wide row, but beyond 100 columns the loops gain little.
+    seconds = SECONDS_IN_TILES * rows * width * (1 + min(width, 100) / 50)
     if recipe.formula.absorbed:
         by_level = charge(Loops.BY_LEVEL, SECONDS_BY_LEVEL * rows * len(recipe.meanings))
         return by_level | charge(Loops.PRODUCTS, 6 * seconds)  # in three slices

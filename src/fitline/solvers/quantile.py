@@ -110,7 +110,7 @@ class Trial(NamedTuple):
         return self._replace(fine=fine)
 
     def residuals(self, rows: Floats) -> Floats:
-        finer = rows[:, :NUMBER] @ np.append(-self.fine, [0.0, self.nudge]) - self.nudge / 2
+        finer: Floats = rows[:, :NUMBER] @ np.append(-self.fine, [0.0, self.nudge]) - self.nudge / 2
         return Sieve.residuals(self.coarse, rows) + finer
 
     def inspect(self, q: float, rows: Floats) -> tuple[Floats, Floats, Floats]:

@@ -8,6 +8,7 @@ from fitline.base.arrays import Floats, Mask
 
 # OpenBLAS multiplies without first copying its operands, up to so many results and multiplications.
 FEW_RESULTS, FEW_MULTIPLICATIONS = 1_200, 10**6
+FEW_SYMMETRIC = 24**2  # results, beyond which the routine that skips half of them wins
 LOCK_HELD = 500  # NumPy keeps the interpreter's lock while it works out so few results
 SHORTEST = 256  # numbers in a piece of a row
 
@@ -15,7 +16,8 @@ SHORTEST = 256  # numbers in a piece of a row
 def product(a: Floats, b: Floats) -> Floats:
     """The rows are cut into pieces, whose products are added. Short sums also round less."""
     length, results = a.shape[-1], a.shape[-2] * b.shape[-2]
-    if a.ndim > 2 or b.ndim > 2 or not 1 < results <= FEW_RESULTS or length < 4 * SHORTEST:
+    most = FEW_SYMMETRIC if b is a else FEW_RESULTS
+    if a.ndim > 2 or b.ndim > 2 or not 1 < results <= most or length < 4 * SHORTEST:
         return np.asarray(a @ b.mT)
     if b is a:  # or NumPy would call the routine for symmetric products, which is slow for these
         found = np.empty((len(a), len(a)))
