@@ -126,7 +126,7 @@ def fastest(timings):
 
 
 def compare(work, ours, peer, theirs, first=None, repeated=None, tolerance=1e-6):
-    """`first` and `repeated` are the least ratios wanted. With no `tolerance` the answers differ."""
+    """`first` and `repeated` are the least ratios wanted. With no `tolerance`, answers differ."""
     if tolerance is not None:
         np.testing.assert_allclose(ours.value, theirs.value, tolerance, tolerance, err_msg=work)
     cells, below = [work, peer], []

@@ -208,7 +208,7 @@ def grouped():
 
 @uses("fitline.api")
 def by_group(api, data):
-    return lambda: api.fit_groups(data, "y ~ x1 + x2 + x3", by="g").table["estimate"].to_numpy()
+    return lambda: np.asarray(api.fit_groups(data, "y ~ x1 + x2 + x3", by="g").table["estimate"])
 
 
 @uses("polars_ds")

@@ -14,7 +14,8 @@ def timed(function):
 
 
 module, budget, result = sys.argv[1], float(sys.argv[2]), Path(sys.argv[3])
-imports, library = timed(lambda: importlib.import_module(module))
+# Every job's data needs NumPy, so every side pays for it.
+imports, (_, library) = timed(lambda: [importlib.import_module(name) for name in ("numpy", module)])
 job, data, options = pickle.load(sys.stdin.buffer)
 call = job(library, *data(), **options)
 first, value = timed(call)

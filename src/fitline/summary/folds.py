@@ -95,6 +95,8 @@ class Folds:
         shares = np.split(order, np.cumsum(np.bincount(folds, minlength=count))[:-1])
         dealt = [Summary.of(block.view(rows)) for rows in shares]
         total = reduce(add, dealt)
+        if block.names and distinct - (block.height - total.n) <= MOST_WAITING:
+            return Folds.of(replace(block, names=()), count, seed)  # the usable rows may be few
         total = replace(total, dropped=total.dropped + block.dropped)
         return Folds(count, total, dealt, Distinct(Counter(), []))
 

@@ -19,7 +19,7 @@ class Loops(Flag):
 
 # Here and in each estimate of work, the seconds are those of two recent cores.
 PRICES = {Loops.PRODUCTS: 3.0, Loops.BY_LEVEL: 1.0, Loops.WINDOWS: 3.0, Loops.STEPS: 1.0}
-SECONDS_IN_TILES = 1e-9  # for each number of a plain, narrow fit
+SECONDS_IN_TILES = 1.5e-9  # for each number of a plain, narrow fit
 SECONDS_BY_LEVEL = 2e-8  # for each number that is summed precisely by level
 
 _spent: defaultdict[Loops, float] = defaultdict(float)

@@ -89,7 +89,7 @@ def sampled_origin(block: Block) -> Floats | None:
 
 
 class Tile(NamedTuple):
-    """Some rows, of which any that are unusable have been replaced by a copy of another."""
+    """Some rows, with zeros in those that are unusable. The extremes are of the others."""
 
     rows: slice
     values: Floats  # the constant, the numbers and then any weights, one column a row
@@ -114,13 +114,12 @@ class Tiles:
             highs.append(tile.high)
             skipped.append(tile.skipped)
             if self._weighted:
-                values, unusable = tile.values, tile.unusable
-                sums += values[1:width].sum(1) - values[1:width, unusable].sum(1)
-                log_weights += float(np.log(np.delete(values[-1], unusable)).sum())
+                sums += tile.values[1:width].sum(1)
+                log_weights += float(np.log(np.delete(tile.values[-1], tile.unusable)).sum())
             products = self._products(tile, slices)
             total = Double.of(products) if total is None else total + products
         assert total is not None, "a block has rows"
-        low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
+        low, high = np.minimum.reduce(lows), np.maximum.reduce(highs)
         return total, Census.of(self.block, low, high, add_up(skipped), log_weights, sums)
 
     def _products(self, tile: Tile, slices: int) -> Floats | Double:
@@ -152,18 +151,23 @@ class Tiles:
             yield self._screen(rows, values)
 
     def _screen(self, rows: slice, values: Floats) -> Tile:
-        read, unusable = values[1:], np.empty(0, int)
+        read = values[1:]
         low, skipped = read.min(1), np.zeros(2 + len(read), int)
-        if np.isnan(low).any() or (self._weighted and low[-1] <= 0):
-            bad = np.isnan(read).any(0)
-            skipped[0] = np.count_nonzero(bad)
-            if self._weighted:
-                bad |= read[-1] == 0
-            unusable = np.flatnonzero(bad)
-            skipped[1], skipped[2:] = len(unusable) - skipped[0], np.isnan(read[:, unusable]).sum(1)
-            read[:, unusable] = np.nan if bad.all() else read[:, bad.argmin(), None]
-            low = read.min(1)
-        return Tile(rows, values, low, read.max(1), unusable, skipped)
+        if not (np.isnan(low).any() or (self._weighted and low[-1] <= 0)):
+            return Tile(rows, values, low, read.max(1), np.empty(0, int), skipped)
+        bad = np.isnan(read).any(0)
+        missing = np.count_nonzero(bad)
+        if self._weighted:
+            bad |= read[-1] == 0
+        unusable = np.flatnonzero(bad)
+        skipped[:2] = missing, len(unusable) - missing
+        skipped[2:] = np.isnan(read[:, unusable]).sum(1)
+        read[:, unusable] = np.inf
+        low = read.min(1)
+        read[:, unusable] = -np.inf
+        high = read.max(1)
+        read[:, unusable] = 0.0
+        return Tile(rows, values, low, high, unusable, skipped)
 
     def _shift(self, tile: Tile) -> Floats:
         z = tile.values[: self._width]
