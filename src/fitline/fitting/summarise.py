@@ -84,7 +84,7 @@ def _loops(recipe: Recipe, rows: int, folds: int) -> Loops:
     """Charge the pass to the account, at about the seconds that NumPy would take."""
     width = 1 + len(recipe.products)
     if Role.GROUP in recipe.roles:
-        return charge(Loops.BY_LEVEL, SECONDS_BY_LEVEL * rows * width**2)
+        return charge(Loops.BY_LEVEL, SECONDS_BY_LEVEL * rows * width * (width + 1) / 2)
     # Each number costs more in a wide row, but beyond 100 columns the loops gain little.
     seconds = SECONDS_IN_TILES * rows * width * (1 + min(width, 100) / 50)
     if recipe.formula.absorbed:

@@ -15,7 +15,7 @@ from fitline.sources.options import ReadOptions
 from fitline.sources.streams import reading
 from fitline.sources.table import Piece, Table
 
-BATCH_NUMBERS = 2**22
+BATCH_NUMBERS = 2**21
 
 
 class LazyTable(Table):
@@ -94,11 +94,12 @@ class ParquetTable(LazyTable):
         return in_order(column, [kind.categories]) if isinstance(kind, pl.Enum) else column
 
     def pieces(self, meanings: Mapping[str, Meaning], readers: Readers) -> Iterator[Piece]:
-        rows = _batch_rows(len(meanings))
+        # A slice decodes parts of its neighbours, so it is longer where no copies will be made.
+        rows = _batch_rows(len(meanings)) * (2 if readers is Readers.THREADS_IN_PLACE else 1)
         for start in range(0, self.expected_rows or 1, rows):
             yield partial(self._read, list(meanings), start, rows)
 
 
 def _batch_rows(width: int) -> int:
     """A power of two, as row groups usually are, so that few are decoded twice."""
-    return 1 << min(max(BATCH_NUMBERS // (width + 1), 4 * width), 2**18).bit_length()
+    return 1 << min(max(BATCH_NUMBERS // (width + 1), 4 * width), 2**17).bit_length()

@@ -5,6 +5,7 @@ and turns to a family of loops once the work done and in sight would take NumPy 
 compiling them. Work is counted and not timed, so a script gives the same bits on every run.
 """
 
+import threading
 from collections import defaultdict
 from enum import Flag, auto
 
@@ -23,11 +24,13 @@ SECONDS_IN_TILES = 1.5e-9  # for each number of a plain, narrow fit
 SECONDS_BY_LEVEL = 2e-8  # for each number that is summed precisely by level
 
 _spent: defaultdict[Loops, float] = defaultdict(float)
+_lock = threading.Lock()
 
 
 def charge(loops: Loops, seconds: float) -> Loops:
-    """Add a job to the account, and give the loops if they are now paid for."""
-    _spent[loops] += seconds
+    """Add work to the account, and give the loops if they are now paid for."""
+    with _lock:
+        _spent[loops] += seconds
     return paid_for(loops)
 
 

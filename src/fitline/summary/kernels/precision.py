@@ -10,6 +10,7 @@ import numpy as np
 from fitline.base.arrays import Floats
 from fitline.summary.double import ALL_SLICES
 from fitline.summary.gram import Gram
+from fitline.summary.kernels.loops import SECONDS_IN_TILES, Loops, charge
 from fitline.summary.kernels.tiles import Census, Multiplier
 from fitline.summary.levels import LevelSums
 
@@ -41,6 +42,8 @@ def multiply(
         slices = next((k for k, least in SLICED.items() if _exceeds(scaled, least)), ALL_SLICES)
         if sound and slices == 2 and not levels.cells:
             return _with_true_residuals(gram, scaled, rows), census
+        # The job could not foresee this work, but later ones should count it.
+        charge(Loops.PRODUCTS, SECONDS_IN_TILES * slices**2 * height * len(rows.origin))
     products, census = rows.survey(slices)
     return Gram(rows.origin, products), census
 
