@@ -73,12 +73,12 @@ app = click.Group(
         Command("show", "Print a saved model.", [MODEL, *PRINTING]),
         Command(
             "effects",
-            "Say what each predictor is worth: slopes, adjusted means and differences.",
+            "Say what each predictor is worth. Gives slopes, adjusted means and differences.",
             [MODEL, options.AT, *PRINTING],
         ),
         Command(
             "test",
-            'Test linear hypotheses, such as "a + 2 * b = 1", singly and together.',
+            'Test linear hypotheses, singly and together. Write each as in "a + 2 * b = 1".',
             [MODEL, click.Argument(["hypotheses"], nargs=-1, metavar="HYPOTHESIS..."), *PRINTING],
         ),
         Command("compare", "Set saved models side by side.", [MODELS, options.PLOTS, *PRINTING]),

@@ -46,10 +46,9 @@ ORIGINAL_UNITS = flag("--original-units", "Undo a transformed response.")
 UNSEEN = option("--unseen", "error|gap", "For a level that was not fitted; an error by default.")
 PLOTS = option("--plots", "DIR", "Draw pictures into this folder.", Path)
 DIALECT = option("--dialect", "NAME", "postgres, duckdb or sqlite; postgres by default.")
-LEVEL = option("--level", "P", "The level of intervals; 0.95 by default.", float)
 OUTPUT = option("-o --output", "MODEL", "Where to save; may be an input.", Path, required=True)
 TABLE = option("-o --output", "FILE", "Write CSV, or by the extension TSV, JSON or Parquet.", Path)
-TIME = option("--time", "COL", "Numbers or dates that give the order of the rows.")
+TIME = option("--time", "COL", "The order of the rows: numbers, dates, or periods such as 1990Q1.")
 SCHEDULER = option("--scheduler", "ADDRESS", "Run on this Dask cluster.")
 
 READING = [
@@ -79,7 +78,7 @@ MODELLING = [
     repeated("--cluster", "COL", "Cluster the standard errors. Twice for two ways."),
     option("--lags", "L", "For newey-west; by default, it follows the number of rows.", int),
     TIME,
-    LEVEL,
+    option("--level", "P", "The level of intervals; 0.95 by default.", float),
     option("--cv", "K", "Give the K-fold cross-validated error.", int),
     option("--seed", "N", "For sgd and cross-validation.", int),
     flag("--diagnostics", "Check the residuals, and say what they show."),
@@ -95,7 +94,7 @@ RESULTS = [
 PREDICTING = [
     AT,
     option("--interval", "KIND", "confidence or prediction."),
-    LEVEL,
+    option("--level", "P", "The level of intervals; the model's by default.", float),
     ORIGINAL_UNITS,
     UNSEEN,
     option("--solve-for", "COL", "Given the response, find this predictor."),
