@@ -100,6 +100,15 @@ def test_a_large_frame_is_scanned_if_its_range_calls_for_it(monkeypatch):
     assert len(fitline.fit(table(values)).predict({"x": [1, 2, 999, 999]})) == 4
 
 
+@pytest.mark.parametrize("column", ["x", "w"])
+def test_a_large_frame_that_cannot_be_read_again_is_scanned_at_once(monkeypatch, column):
+    monkeypatch.setattr("fitline.sources.batch.LARGE", 1)
+    data = table(np.arange(50_000.0) % 50) | {"w": np.arange(50_000.0) % 3}
+    data[column][[40_001, 40_002]] = 9999
+    with pytest.raises(FitlineError, match=r"index 40001.*9999 occurs 2 times"):
+        fitline.fit(iter([data]), "y ~ x", weights="w")
+
+
 def test_later_rows_are_judged_with_the_fitted_ones(tmp_path):
     fitline.fit(table([0, 500, 2000])).save(tmp_path / "m.json")
     model = fitline.load(tmp_path / "m.json")

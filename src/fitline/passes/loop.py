@@ -45,11 +45,12 @@ def run[R](
     if client is None:
         with contextlib.ExitStack() as whole_pass:
             return add_up(each(task, source, meanings, readers, whole_pass))
+    work = functools.partial(_work, task, source.rereadable)
     try:
-        outcome = _on_cluster(task, source.partitions(meanings, Readers.WORKERS), client)
+        outcome = _on_cluster(work, source.partitions(meanings, Readers.WORKERS), client)
     except CutInQuotesError:
         outcome = _on_cluster(
-            task, source.partitions(meanings, Readers.WORKERS_WHOLE_FILES), client
+            work, source.partitions(meanings, Readers.WORKERS_WHOLE_FILES), client
         )
     outcome.remarks.settled(meanings)
     return outcome
@@ -67,7 +68,7 @@ def each[R](
     BLAS is limited during each task, or until `whole_pass` closes, which saves the switching.
     """
     rows, remarks = 0, Remarks()
-    work = functools.partial(_work, task)
+    work = functools.partial(_work, task, source.rereadable)
     for outcome in _map(work, source.partitions(meanings, readers), whole_pass):
         rows, remarks = rows + outcome.rows, remarks + outcome.remarks
         progress.report("rows", rows, source.expected_rows)
@@ -75,9 +76,12 @@ def each[R](
     remarks.settled(meanings)
 
 
-def _work[R](task: Callable[[Batch], R], partition: Partition) -> Outcome[R]:
-    outcomes = (Outcome(task(batch), batch.height, Remarks.of(batch)) for batch in partition())
-    return add_up(outcomes)
+def _work[R](task: Callable[[Batch], R], rereadable: bool, partition: Partition) -> Outcome[R]:
+    """Rows that cannot be read again must be searched for codes now, however many they are."""
+    return add_up(
+        Outcome(task(batch), batch.height, Remarks.of(batch, in_full=not rereadable))
+        for batch in partition()
+    )
 
 
 def _map[R](
@@ -106,10 +110,10 @@ def _raise(error: Exception) -> Any:
 
 
 def _on_cluster[R](
-    task: Callable[[Batch], R], partitions: Iterator[Partition], client: Any
+    work: Callable[[Partition], Outcome[R]], partitions: Iterator[Partition], client: Any
 ) -> Outcome[R]:
     dask.require_fitline(client)
-    graph = dask.Graph(functools.partial(_work, task))
+    graph = dask.Graph(work)
     root = add_up(map(graph.leaf, _faults_last(partitions)), graph.sum)
     outcome: Outcome[R] = graph.compute(root, client)
     return outcome

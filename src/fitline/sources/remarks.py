@@ -22,10 +22,12 @@ class Remarks:
     sampled: frozenset[str] = frozenset()  # columns whose extremes may be only a sample's
 
     @staticmethod
-    def of(batch: Batch) -> Remarks:
+    def of(batch: Batch, in_full: bool = False) -> Remarks:
+        """A large table is only sampled, unless it is wanted `in_full`."""
+        sampled = batch.large and not in_full
         units = dict.fromkeys(batch.units.items(), batch.locator.source)
-        extremes = {name: _scan(batch, name) for name in batch.unvetted}
-        return Remarks(batch.notes, units, extremes, frozenset(extremes if batch.large else ()))
+        extremes = {name: _scan(batch, name, sampled) for name in batch.unvetted}
+        return Remarks(batch.notes, units, extremes, frozenset(extremes if sampled else ()))
 
     def __add__(self, later: Remarks) -> Remarks:
         notes = tuple(dict.fromkeys(self.notes + later.notes))[:MOST_NOTES]
@@ -59,19 +61,19 @@ class Remarks:
             ends = list(map(float, ranges.get(name, ())))
             if ends and not any(map(is_code, ends)):
                 extremes[name] += Extremes(ends[0], ends[1])
-            elif source.rereadable:
+            else:
                 suspects[name] = meanings[name]
         if suspects:
             partitions = source.partitions(suspects, Readers.THREADS)
-            batches = (replace(batch, large=False) for each in partitions for batch in each())
-            extremes |= sum(map(Remarks.of, batches), Remarks()).extremes
+            scans = (Remarks.of(batch, in_full=True) for each in partitions for batch in each())
+            extremes |= sum(scans, Remarks()).extremes
         return replace(self, extremes=extremes)
 
 
-def _scan(batch: Batch, name: str) -> Extremes:
+def _scan(batch: Batch, name: str, sampled: bool) -> Extremes:
     """A scan of a large table would take as long as its fit, so a sample must call for it."""
     values = batch.columns[name]
-    if batch.large:
+    if sampled:
         sample = Extremes.of(values[:: len(values) // SAMPLED | 1].copy(), batch.locator)
         if not sample.codes:
             return sample
