@@ -1,5 +1,7 @@
 """Tiles read any layout, and skip any pattern of unusable rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -72,3 +74,12 @@ def test_rows_with_gaps_do_not_change_the_folds_of_the_others():
     y[4_000:] = np.nan
     found, clean = (fitline.fit_arrays(X[:n], y[:n], cv=5).to_dict() for n in (4_200, 4_000))
     assert found["cv_rmse"] == pytest.approx(clean["cv_rmse"], rel=1e-12)
+
+
+@pytest.mark.usefixtures("kernel")
+def test_weights_that_decay_to_nothing_keep_their_logarithms():
+    X, y = sample(0, 800)
+    weights = np.exp(-np.arange(800.0))  # the last are subnormal, and then zero
+    block = Block([*X.T, y], np.zeros(4), weights=weights, names=("a", "b", "c", "y", "w"))
+    found = Summary.of(replace(block, loops=paid_for(Loops.PRODUCTS)))
+    assert found.log_weights == pytest.approx(np.log(weights[weights > 0]).sum(), rel=1e-13)

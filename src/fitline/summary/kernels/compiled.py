@@ -1,6 +1,7 @@
 """The products of `tiles` and the keys of `hashing`, compiled by Numba."""
 
 import math
+import sys
 
 import numpy as np
 
@@ -50,6 +51,9 @@ class CompiledTiles:
             _prepare(reader, start, length, self.origin, slices, bits, tile)
             np.matmul(tile[:rounded, :length], tile[:rounded, :length].T, out=products)
             _add(products, total.hi, total.lo)
+        if reader.weighted and 0 < reader.low[-1] < sys.float_info.min:
+            # The loops take a weight's logarithm from its exponent, which a subnormal lacks.
+            return Tiles(self.block, self.origin).survey(slices)
         folded = Double.zeros(self.width, self.width)
         _fold(total.hi, total.lo, slices, folded.hi, folded.lo)
         low, high, log_weights = reader.low, reader.high, float(reader.log_weights[0])
