@@ -15,13 +15,21 @@ from fitline.estimate.fit import Fit
 from fitline.estimate.groups import GroupedFit
 from fitline.output import groups, results, text
 from fitline.output.answers import Answer, Diagnosis, Effects, Key, Notes, WaldTest, frame
-from fitline.questions import prediction, scoring
+from fitline.questions import scoring
 from fitline.questions.comparison import NestedTest, obstacle
 from fitline.questions.diagnostics.diagnosis import diagnose
 from fitline.questions.diagnostics.examine import ResidualPass, ResidualSums, row_table
 from fitline.questions.effects import effects
 from fitline.questions.hypotheses import wald_test
-from fitline.questions.prediction import UNSEEN, Interval, Request, Unseen
+from fitline.questions.prediction import (
+    UNSEEN,
+    Interval,
+    Request,
+    Unseen,
+    open_inputs,
+    predict,
+    predict_matrix,
+)
 lazy from fitline.base.files import PathLike
 lazy from fitline.design.ordering import in_time_order
 lazy from fitline.estimate.inference import coefficient_table, covariance_matrix
@@ -105,13 +113,13 @@ class BaseModel[F: (Fit, GroupedFit)]:
         fit, direct = self._fit, not (interval or level or original_units or reading)
         direct = direct and solve_for is None
         if direct and isinstance(fit, Fit) and fit.recipe.is_plain and isinstance(data, np.ndarray):
-            values = prediction.predict_matrix(fit.estimate, predictor_matrix(fit.recipe, data))
+            values = predict_matrix(fit.estimate, predictor_matrix(fit.recipe, data))
             if np.isfinite(values).all():  # or else the long way will tell gaps from faults
                 return values
         request = Request(interval, level, original_units, interval is not None, unseen)
         if solve_for is None:
-            source = prediction.open_inputs(fit, data, request, reading)
-            parts = prediction.predict(fit, source, request)
+            source = open_inputs(fit, data, request, reading)
+            parts = predict(fit, source, request)
         else:
             calibration = Calibration.of(fit, request, solve_for)
             parts = calibration.solve(calibration.open(data, reading))

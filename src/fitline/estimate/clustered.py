@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 lazy from scipy import sparse
-lazy from scipy.sparse import csc_array
 
 from fitline.base.arrays import Floats, Integers
 from fitline.design.rows import Rows
@@ -175,7 +174,7 @@ def _repaired(meat: Floats, estimate: Estimate) -> Floats:
 
 def _adder(codes: Integers, size: int, weights: Any) -> Any:
     """The sparse matrix that adds up weighted rows by their code."""
-    return csc_array((weights, codes, np.arange(len(codes) + 1)), shape=(size, len(codes)))
+    return sparse.csc_array((weights, codes, np.arange(len(codes) + 1)), shape=(size, len(codes)))
 
 
 def _pooled(parts: Sequence[Any], codes: Integers, size: int) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from fitline.base import limits
 from fitline.sources.text import records
-from fitline.sources.text.records import FILLER, Text, UnclosedQuoteError, count_lines
+from fitline.sources.text.records import FILLER, Text, UnclosedQuoteError
 
 CONTENT = re.compile(rb"[^%s]" % FILLER)
 MOST_BLANK = 2**26  # bytes of blank rows that are held until it is known whether any row follows
@@ -24,7 +24,7 @@ def cut_blocks(
         data, rest = _cut(parts, separator)
         parts = [rest]
         if data:
-            lines = range(line, line + count_lines(data))
+            lines = range(line, line + records.count_lines(data))
             yield from _shortened(Text(data, lines, first, last=False), separator)
             line, first = lines.stop, False
         if len(rest) > limits.LINE_BYTES + records.HELD_BACK:
@@ -32,10 +32,14 @@ def cut_blocks(
                 len(records.find_quotes(rest, separator)[0]) % 2
                 and b"\n" in rest[records.HELD_BACK :]
             )
-            raise UnclosedQuoteError(line) if opened else records.too_long(line + count_lines(rest))
+            raise (
+                UnclosedQuoteError(line)
+                if opened
+                else records.too_long(line + records.count_lines(rest))
+            )
     data = b"".join(parts)
     data = records.unify_newlines(data if data.endswith(b"\n") else data + b"\n")
-    yield Text(data, range(line, line + count_lines(data)), first, last=True)
+    yield Text(data, range(line, line + records.count_lines(data)), first, last=True)
 
 
 def _shortened(text: Text, separator: str) -> Iterator[Text]:
@@ -46,7 +50,7 @@ def _shortened(text: Text, separator: str) -> Iterator[Text]:
         yield text
         return
     top, rest = text.data[:end], text.data[end:]
-    size = count_lines(top)
+    size = records.count_lines(top)
     yield from _shortened(Text(top, text.lines[:size], text.first, last=False), separator)
     yield from _shortened(Text(rest, text.lines[size:], first=False, last=False), separator)
 
