@@ -163,8 +163,6 @@ class Spec:
 
     @cached_property
     def sides(self) -> list[Sides]:
-        if not self.formulas:
-            return []
         return [parse(formula) for formula in self.formulas]
 
     @property

@@ -69,7 +69,7 @@ DIALECTS = {
 }
 
 
-def to_sql(fit: Fit | GroupedFit, dialect: str, original_units: bool = False) -> str:
+def to_sql(fit: Fit | GroupedFit, dialect: str, original_units: bool) -> str:
     name = str(dialect).lower().replace("postgresql", "postgres")
     require_choice("--dialect", name, list(DIALECTS))
     recipe = fit.recipe.only(*INPUTS)

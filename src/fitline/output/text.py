@@ -8,6 +8,7 @@ from fitline.base.errors import count
 Result = Mapping[str, Any]
 Rows = list[list[str]]
 Folded = Mapping[str, str]  # for each coefficient of a large category, the line that stands for it
+MOST_TERMS = 12  # in an equation
 COLUMNS = {  # of a table of coefficients, with their keys
     "term": "terms",
     "estimate": "coefficients",
@@ -41,11 +42,11 @@ def p_phrase(p: float) -> str:
     return f"p {shown}" if shown.startswith("<") else f"p = {shown}"
 
 
-def equation(result: Result, most: int = 12, hidden: Collection[str] = ()) -> list[str]:
+def equation(result: Result, hidden: Collection[str] = ()) -> list[str]:
     """The response, then each piece of the right side with its sign."""
     pairs = zip(result["terms"], result["coefficients"], strict=True)
     known = [(term, value) for term, value in pairs if value is not None]
-    shown = [(term, value) for term, value in known if term not in hidden][:most]
+    shown = [(term, value) for term, value in known if term not in hidden][:MOST_TERMS]
     pieces: list[str] = []
     for term, value in shown:
         sign = "-" if value < 0 else ""

@@ -84,9 +84,7 @@ def _is_pandas(data: Any) -> bool:
     return hasattr(data, "iloc") and hasattr(data, "index")
 
 
-def open_frame(
-    data: Any, label: str, options: ReadOptions, hints: Collection[str] = ()
-) -> MemoryTable:
+def open_frame(data: Any, label: str, options: ReadOptions, hints: Collection[str]) -> MemoryTable:
     """A pandas Series is one row, unless `hints` ask for a column of its name."""
     pick: Callable[[int], Any]
     index, categorical = list[str](), set[str]()

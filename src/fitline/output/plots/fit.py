@@ -42,7 +42,7 @@ def response_label(fit: Fit) -> str:
     return fit.recipe.formula.response.title
 
 
-def curve_inputs(fit: Fit, x: str, level: tuple[str, str] | None = None) -> Batch:
+def curve_inputs(fit: Fit, x: str, level: tuple[str, str] | None) -> Batch:
     """Evenly spaced values across the fitted range of one predictor."""
     columns: dict[str, Any] = {x: np.linspace(*fit.sample.range(x), CURVE_POINTS)}
     if level is not None:

@@ -86,7 +86,7 @@ class ResidualPass:
         found = loop.run(task, source, meanings, client, readers).result
         return [found[k] for k in range(len(fits))]
 
-    def run_by_group(self, fit: GroupedFit, source: Source, client: Any = None) -> ByFit:
+    def run_by_group(self, fit: GroupedFit, source: Source, client: Any) -> ByFit:
         return loop.run(partial(self._of_groups, fit), source, fit.recipe.meanings, client).result
 
     def _of_batch(self, fits: Sequence[Fit], complete: bool, batch: Batch) -> ByFit:

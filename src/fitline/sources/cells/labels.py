@@ -97,7 +97,7 @@ def written(values: pl.Series) -> pl.Series:
     return values.cast(pl.String)
 
 
-def level_names(found: pl.Series, numerals: str = "") -> list[str]:
+def level_names(found: pl.Series, numerals: str) -> list[str]:
     """Distinct cells as levels: without padding, and with one spelling for each typed value."""
     found = found.str.strip_chars(PADDING).str.normalize("NFC")
     found = found.str.replace("^(?i)true$", "TRUE").str.replace("^(?i)false$", "FALSE")
