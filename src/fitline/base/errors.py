@@ -113,8 +113,11 @@ def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
 
 def require_whole(name: str, value: object, low: int, high: int) -> None:
     """Refuse an option that is given but is not a whole number from `low` to `high`."""
-    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if value is not None and not (whole and low <= int(value) <= high):  # type: ignore[call-overload]
+    if value is None:
+        return
+    if isinstance(value, bool) or not (
+        isinstance(value, numbers.Integral) and low <= int(value) <= high
+    ):
         raise FitlineError(
             f"{name} must be a whole number from {low:,} to {high:,}, not {quote(value)}."
         )

@@ -7,7 +7,6 @@ Reweighted least squares is repeated, as in R. But once no row changes sides, th
 linear in the coefficients and the scale together, and are solved at a stroke.
 """
 
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -55,7 +54,8 @@ class Huber(Solver):
             return Solution(sieve.coefficients(theta), is_least_squares=False, loss=loss)
 
 
-class Sums(NamedTuple):
+@dataclass(frozen=True)
+class Sums:
     """All that matters of some rows, for as long as none crosses a kink or the median."""
 
     pull: Floats  # Σ ψ(r) u, where ψ clips r to ± K s
@@ -75,8 +75,9 @@ class Sums(NamedTuple):
             float(np.count_nonzero(below) if counts is None else counts @ below),
         )
 
-    def __add__(self, other: Sums) -> Sums:  # type: ignore[override]
-        return Sums(*map(operator.add, self, other, strict=True))
+    def __add__(self, other: Sums) -> Sums:
+        pull, lean = self.pull + other.pull, self.lean + other.lean
+        return Sums(pull, lean, self.clipped + other.clipped, self.below + other.below)
 
 
 def _scale(middle: Floats) -> float:

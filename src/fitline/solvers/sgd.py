@@ -65,8 +65,8 @@ def step_through(
 
 
 @functools.cache
-def _compiled() -> Callable[..., Any]:
-    return jit(step_through, reorder=True, allocates=True)  # type: ignore[no-any-return]
+def _compiled() -> Any:
+    return jit(step_through, reorder=True, allocates=True)
 
 
 @dataclass(frozen=True)

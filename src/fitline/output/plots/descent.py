@@ -1,7 +1,7 @@
 """The course of a descent: its cost, its gap to the minimum, and its path over the contours."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -97,8 +97,8 @@ def _epochs(descent: Descent) -> Integers:
 def cost(descent: Descent) -> Figure:
     figure, axes = frame("The cost, epoch by epoch", "epoch", "cost")
     epochs = _epochs(descent)
-    style = {"marker": "o", "markersize": 4} if len(epochs) < 40 else {}
-    (line,) = axes.plot(epochs, descent.cost_history[epochs], color=POINT, linewidth=2, **style)  # type: ignore[arg-type]
+    style: dict[str, Any] = {"marker": "o", "markersize": 4} if len(epochs) < 40 else {}
+    (line,) = axes.plot(epochs, descent.cost_history[epochs], color=POINT, linewidth=2, **style)
     floor = axes.axhline(descent.least_cost, color=GUIDE, linestyle="--", linewidth=1)
     legend(axes, {"cost": line, f"minimum, {descent.least_cost:.6g}": floor})
     if epochs[-1] >= 200:  # or the first few epochs, where most happens, would be invisible
