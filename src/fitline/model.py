@@ -110,8 +110,8 @@ class BaseModel[F: (Fit, GroupedFit)]:
         >>> fitline.fit({"x": [1, 2, 3], "y": [3, 5, 7]}).predict({"y": [6, 21]}, solve_for="x")
         array([2.5, nan])
         """
-        fit, direct = self._fit, not (interval or level or original_units or reading)
-        direct = direct and solve_for is None
+        fit = self._fit
+        direct = solve_for is None and not (interval or level or original_units or reading)
         if direct and isinstance(fit, Fit) and fit.recipe.is_plain and isinstance(data, np.ndarray):
             values = predict_matrix(fit.estimate, predictor_matrix(fit.recipe, data))
             if np.isfinite(values).all():  # or else the long way will tell gaps from faults

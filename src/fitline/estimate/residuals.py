@@ -77,14 +77,13 @@ class Residuals:
         rise = self.rise if line is estimate.optimum else line.rise(self.terms)
         standardized = self.errors / np.sqrt(positive(estimate.variance) * self.slack)
         offset = 0.0 if self.block.offset is None else self.block.offset[self.rows]
+        cooks = standardized**2 * self.leverage / (self.slack * max(estimate.parameters, 1))
         return {
             "fitted": rise + line.height + self.absorbed + offset,
             "residual": self.response - line.height - rise,
             "leverage": self.leverage,
             "standardized_residual": standardized,
-            "cooks_distance": standardized**2
-            * self.leverage
-            / (self.slack * max(estimate.parameters, 1)),
+            "cooks_distance": cooks,
         }
 
 

@@ -122,10 +122,8 @@ class _Rows:
 
     def each[R](self, task: Callable[[RowChunk], R]) -> Iterator[R]:
         sample = self.sample
-        origin, complete = (
-            sample.moments(sample.summary).origin,
-            sample.summary.dropped == Dropped(),
-        )
+        origin = sample.moments(sample.summary).origin
+        complete = sample.summary.dropped == Dropped()
 
         def of_batch(batch: Batch) -> list[R]:
             block, usable = sample.recipe.read(batch, complete)

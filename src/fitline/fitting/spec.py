@@ -108,11 +108,9 @@ class Spec:
             "--level": self.level != DEFAULT_LEVEL and not solver.own_errors,
         }
         if not solver.gives_errors and (option := _first(errors)):
-            gives = (
-                "has standard errors of its own"
-                if solver.own_errors
-                else "gives no standard errors"
-            )
+            gives = "gives no standard errors"
+            if solver.own_errors:
+                gives = "has standard errors of its own"
             raise FitlineError(f"{option} has no effect on {solver.title}, which {gives}.")
         if solver.needs_rows and self.client is not None:
             raise FitlineError(

@@ -139,17 +139,11 @@ def of_effects(result: Result) -> Document:
         yield ["kind", "column", "given", "level", "baseline", *INTERVAL]
         for kind in titles:
             for entry in result[kind]:
-                given, level = next(
-                    iter(entry.get("given", {}).items()), (None, entry.get("level"))
-                )
-                head = [
-                    kind.removesuffix("s"),
-                    entry["column"],
-                    given,
-                    level,
-                    entry.get("baseline"),
-                ]
-                yield [*head, *(entry[key] for key in INTERVAL)]
+                given, level = None, entry.get("level")
+                if entry.get("given"):
+                    ((given, level),) = entry["given"].items()
+                head = [kind.removesuffix("s"), entry["column"], given, level]
+                yield [*head, entry.get("baseline"), *(entry[key] for key in INTERVAL)]
 
     return Document(blocks, data)
 
@@ -244,7 +238,9 @@ def of_comparison(result: Result, folded: Folded, ranked: bool) -> Document:
         for name, level in model["baselines"].items()
     }
     below = " ".join([*said, *_under_table(baselines, folded)])
-    blocks: list[Block] = [Bullets("Models", listed), Table(rows), *filter(None, [below])]
+    blocks: list[Block] = [Bullets("Models", listed), Table(rows)]
+    if below:
+        blocks.append(below)
     for mark, model in zip(marks, models, strict=True):
         blocks.append(Bullets(f"Findings on {mark}", model.get("findings", [])))
     return Document([*blocks, Bullets("Notes", result["notes"])], data)

@@ -206,10 +206,8 @@ class _Writer:
         if all(days_of(level) is not None for level in levels):
             days = _double(self.dialect.days.format(self.name(node.text)))
             return days, [_number(days_of(level) or 0.0) for level in levels]
-        subject, labels = (
-            f"TRIM(CAST({self.name(node.text)} AS TEXT))",
-            list(map(self.text, levels)),
-        )
+        subject = f"TRIM(CAST({self.name(node.text)} AS TEXT))"
+        labels = list(map(self.text, levels))
         caseless = any(fold_level(level.upper()) == fold_level(level.lower()) for level in levels)
         distinct = len({*map(str.lower, levels)}) == len(levels)
         if (folding or meaning.spellings) and caseless and distinct:

@@ -146,15 +146,14 @@ def _loss_rows(result: Result) -> Rows:
 
 def _squared_error_rows(result: Result) -> Rows:
     r_squared = result["r_squared"]
-    share = (
-        "undefined" if r_squared is None else f"the fit explains {r_squared:.1%} of the variation"
-    )
-    if r_squared is not None and r_squared < 0:
-        share = (
-            "may be negative with instruments"
-            if "instruments" in result
-            else "worse than a flat line"
-        )
+    if r_squared is None:
+        share = "undefined"
+    elif r_squared >= 0:
+        share = f"the fit explains {r_squared:.1%} of the variation"
+    elif "instruments" in result:
+        share = "may be negative with instruments"
+    else:
+        share = "worse than a flat line"
     rows = [
         ["R-squared", number(r_squared), share],
         ["RMSE", number(result["mse"] ** 0.5), "the typical size of an error"],
@@ -194,19 +193,11 @@ def measure_rows(result: Result) -> Rows:
     if "alpha" in result:
         rows.append(["Alpha", number(result["alpha"]), "the strength of the penalty"])
     if "cost_history" in result:
-        history, state = (
-            result["cost_history"],
-            "converged" if result["converged"] else "not converged",
-        )
+        history, rate = result["cost_history"], number(result["learning_rate"], 4)
+        state = "converged" if result["converged"] else "not converged"
         momentum = f", momentum {number(result['momentum'], 4)}" if result["momentum"] else ""
         rows.append(["Cost", number(history[-1], 9), f"from {number(history[0], 9)} at the start"])
-        rows.append(
-            [
-                "Epochs",
-                f"{result['epochs']:,}",
-                f"{state}; rate {number(result['learning_rate'], 4)}{momentum}",
-            ]
-        )
+        rows.append(["Epochs", f"{result['epochs']:,}", f"{state}; rate {rate}{momentum}"])
     return rows
 
 

@@ -79,12 +79,13 @@ def nested_tests(fits: Sequence[Fit]) -> tuple[list[NestedTest | None], list[str
     tests: list[NestedTest | None] = [None]
     notes = []
     for k, pair in enumerate(pairwise(fits), 1):
-        found = obstacle(pair) or _nested_test(
-            *sorted(pair, key=lambda fit: -fit.estimate.df_residual)
-        )
-        tests.append(None if isinstance(found, str) else found)
+        small, large = sorted(pair, key=lambda fit: -fit.estimate.df_residual)
+        found = obstacle(pair) or _nested_test(small, large)
         if isinstance(found, str):
+            tests.append(None)
             notes.append(f"There is no test between models {k} and {k + 1}: {found}.")
+        else:
+            tests.append(found)
     return tests, notes
 
 
@@ -131,10 +132,8 @@ def _is_within(small: Recipe, large: Recipe) -> bool:
 
     for factors, product in _parts(large):  # ns(x, 4), for one, also spans x
         for k, node in enumerate(product):
-            call, others = (
-                node.children[0] if node.kind == "basis" else node,
-                product[:k] + product[k + 1 :],
-            )
+            call = node.children[0] if node.kind == "basis" else node
+            others = product[:k] + product[k + 1 :]
             if function_of(call).spans_argument and is_spanned(_span(factors, others)):
                 spans.append(_span(factors, (*others, call.children[0])))
     within = all(is_spanned(_span(*each)) for each in _parts(small))

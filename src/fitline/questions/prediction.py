@@ -93,11 +93,9 @@ def scale_notes(fit: Fit | GroupedFit, request: Request, hint: str = "") -> list
 
 
 def unseen_notes(rows: int) -> list[str]:
-    return (
-        [f"No prediction for {count(rows, 'row')} with a level that was not fitted."]
-        if rows
-        else []
-    )
+    if not rows:
+        return []
+    return [f"No prediction for {count(rows, 'row')} with a level that was not fitted."]
 
 
 def open_inputs(

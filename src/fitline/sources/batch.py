@@ -21,7 +21,7 @@ lazy from fitline.sources.levels import level_name
 
 IN_PLACE = 2**25  # numbers in a partition that is read where it lies
 LARGE = 2**23  # numbers in memory
-SHORT = 2**19  # numbers in a partition of fewer, and about the least that repays a thread
+SHORT = 2**19  # numbers in a short partition: about the least that repays a thread
 BOOLEAN_LEVELS = ("FALSE", "TRUE")
 GENOTYPE = re.compile(r"(?i)(?:([a-z])\1)+")
 
@@ -101,9 +101,8 @@ class Locator:
         numbers = self.numbers
         if isinstance(numbers, range):  # which NumPy would go through one by one
             numbers = np.arange(numbers.start, numbers.stop, numbers.step)
-        return replace(
-            self, numbers=np.asarray(numbers, int)[slice(None) if rows is None else rows]
-        )
+        numbers = np.asarray(numbers, int)
+        return replace(self, numbers=numbers if rows is None else numbers[rows])
 
     def counted(self) -> Locator:
         """The same places, with their true line numbers."""
@@ -136,7 +135,7 @@ class Batch:
     locator: Locator
     blank: Mask | None = None  # rows with nothing in any cell, which are not data
     notes: tuple[str, ...] = ()
-    large: bool = False  # part of a big table in memory
+    large: bool = False  # part of a big table in memory, which is only sampled for codes
     units: Mapping[str, str] = field(default_factory=dict)  # of the columns that showed one
     unvetted: Sequence[str] = ()  # columns in which a number may be a code for a gap
     halves: frozenset[str] = frozenset()  # columns that came as float16, and are now float32
@@ -183,7 +182,7 @@ class Source(Protocol):
 
     @property
     def expected_rows(self) -> int | None:
-        """A rough count, for showing progress."""
+        """A rough count, for showing progress and for judging the work in sight."""
 
     def partitions(self, meanings: Mapping[str, Meaning], readers: Readers) -> Iterator[Partition]:
         """The named columns of all rows, in order."""

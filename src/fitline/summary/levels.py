@@ -48,10 +48,9 @@ class LevelSums:
             return LevelSums(offset, [], none, none, Double.zeros(0), np.empty((0, 2)), np.empty(0))
         starts = list(accumulate((len(s.cells) for s in block.indicators), initial=offset))
         rows, columns, values = list[Integers](), list[Integers](), list[Double]()
+        weights = None if block.weights is None else Double.of(block.weights)
         for i, left in enumerate(block.indicators):
-            weighted = _times(
-                left.values, None if block.weights is None else Double.of(block.weights)
-            )
+            weighted = _times(left.values, weights)
             size = len(left.cells)
             for j in range(offset):
                 product = _times(weighted, block.column(j - 1) if j else None)

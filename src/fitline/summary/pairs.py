@@ -19,9 +19,7 @@ DENSE = 12  # cells for each pair that occurs: a count mostly takes one byte, an
 class Pairs:
     """Tables with the levels of one effect down, and those of another across."""
 
-    counts: (
-        Any  # sparse; or an array of small integers if it is well filled, as people by years are
-    )
+    counts: Any  # sparse; or an array of small integers if well filled, as people by years are
     parts: tuple[Any, ...] = ()  # if there are weights, the high and the low part of their sums
 
     @staticmethod

@@ -62,10 +62,8 @@ def accuracy(fit: Fit, result: FitResult) -> list[Figure]:
         what = "of rows like these should lie at or below the fit, which is not their middle."
         return [Figure(f"{100 * fit.solver.q:g}%", what)]
     if "scale" in result:
-        error, rows = (
-            result["scale"] / math.sqrt(estimate.moments.weight / estimate.n),
-            "outliers aside",
-        )
+        error = result["scale"] / math.sqrt(estimate.moments.weight / estimate.n)
+        rows = "outliers aside"
     elif "loss" in result:
         error = 2 * result["loss"]  # the mean absolute error
     elif fit.solution.cv_rmse is not None:

@@ -161,11 +161,8 @@ class Points:
 
 def _views(columns: dict[str, Floats]) -> dict[str, tuple[Floats, Floats]]:
     """The two coordinates of each scatter plot."""
-    fitted, actual, standardized = (
-        columns["fitted"],
-        columns["actual"],
-        columns["standardized_residual"],
-    )
+    fitted, actual = columns["fitted"], columns["actual"]
+    standardized = columns["standardized_residual"]
     views = {
         "predicted": (actual, fitted),
         "residuals": (fitted, columns["residual"]),

@@ -113,13 +113,9 @@ def _shifts(fit: Fit, influential: Influential, explained: Floats) -> list[Shift
         residuals = columns["error"][order[:size]] - unit @ explained
         slack = np.eye(size) - unit @ unit.T
         if estimate.absorption is not None:
-            levels, roots = (
-                columns["levels"][order[:size]],
-                np.sqrt(columns["weight"][order[:size]]),
-            )
-            slack -= estimate.absorption.dummies.hat(list(levels.T.astype(int))) * np.outer(
-                roots, roots
-            )
+            levels = list(columns["levels"][order[:size]].T.astype(int))
+            roots = np.sqrt(columns["weight"][order[:size]])
+            slack -= estimate.absorption.dummies.hat(levels) * np.outer(roots, roots)
         if not slopes or np.linalg.eigvalsh(slack)[0] < 1e-8:  # the other rows cannot be fitted
             break
         moves = estimate.root @ (unit.T @ np.linalg.solve(slack, residuals))

@@ -113,9 +113,7 @@ def shortest(moments: Moments, fit: LeastSquares, *, free_intercept: bool) -> Fl
     """
     if not fit.aliased.any():
         return fit.coefficients
-    null, counted = (
-        null_space(moments, fit.aliased),
-        slice(int(free_intercept and moments.intercept), None),
-    )
+    null = null_space(moments, fit.aliased)
+    counted = slice(1 if free_intercept and moments.intercept else 0, None)
     along = np.linalg.lstsq(null[:, counted].T, fit.coefficients[:, counted].T, rcond=0)[0]
     return np.asarray(fit.coefficients - along.T @ null)

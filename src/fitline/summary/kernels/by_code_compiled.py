@@ -1,4 +1,4 @@
-"""The loops of `by_code` and `stack`, compiled by Numba."""
+"""The loops of `by_code`, of `stack` and of clustered errors, compiled by Numba."""
 
 from collections.abc import Sequence
 

@@ -11,14 +11,7 @@ from fitline.summary.block import Block
 from fitline.summary.double import Double
 from fitline.summary.kernels import hashing
 from fitline.summary.kernels.jit import helper, jit, reordered
-from fitline.summary.kernels.loading import (
-    TILE,
-    Reader,
-    buffer,
-    dot,
-    load,
-    prefetch,
-)
+from fitline.summary.kernels.loading import TILE, Reader, buffer, dot, load, prefetch
 from fitline.summary.kernels.tiles import Census, Tiles
 
 BLAS_TILE = 1024
@@ -46,11 +39,12 @@ class CompiledTiles:
         tile, bits = buffer(rounded + 4, step), double.slice_bits(step)
         if size < BLAS_FROM:
             _survey(reader, height, self.origin, slices, bits, tile, products, total.hi, total.lo)
-        for start in range(0, height if size >= BLAS_FROM else 0, step):
-            length = min(step, height - start)
-            _prepare(reader, start, length, self.origin, slices, bits, tile)
-            np.matmul(tile[:rounded, :length], tile[:rounded, :length].T, out=products)
-            _add(products, total.hi, total.lo)
+        else:
+            for start in range(0, height, step):
+                length = min(step, height - start)
+                _prepare(reader, start, length, self.origin, slices, bits, tile)
+                np.matmul(tile[:rounded, :length], tile[:rounded, :length].T, out=products)
+                _add(products, total.hi, total.lo)
         if reader.weighted and 0 < reader.low[-1] < sys.float_info.min:
             # The loops take a weight's logarithm from its exponent, which a subnormal lacks.
             return Tiles(self.block, self.origin).survey(slices)
@@ -101,10 +95,8 @@ def _cut(tile: Floats, length: int, origin: Floats, slices: int, bits: int, weig
         if weighted:
             for k in range(length):
                 product, error = two_product(values[k], roots[k])
-                values[k], lows[k] = (
-                    product,
-                    error + (values[k] * root_lows[k] + lows[k] * roots[k]),
-                )
+                lows[k] = error + (values[k] * root_lows[k] + lows[k] * roots[k])
+                values[k] = product
         # Magnitudes order as their bit patterns do, and integer maxima vectorise.
         patterns, largest = values.view(np.int64), 0
         for k in range(length):

@@ -149,11 +149,9 @@ def load(
     If `rooted` they are multiplied by √w, which so is tile row 0. If not, that row holds w.
     """
     length, width = end - begin, len(origin) - 1
-    raw, weights, scales = (
-        reader.scratch[0, :length],
-        reader.scratch[1, :length],
-        reader.scratch[2, :length],
-    )
+    raw = reader.scratch[0, :length]
+    weights = reader.scratch[1, :length]
+    scales = reader.scratch[2, :length]
     if reader.weighted:
         _fetch(reader, width, start, weights)
     else:
