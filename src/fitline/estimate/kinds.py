@@ -18,7 +18,7 @@ KINDS: dict[str, Sandwich | None] = {
 }
 
 
-def sandwich_for(se: str, clusters: Sequence[str], lags: int | None) -> Sandwich | None:
+def sandwich_for(se: str, clusters: Sequence[str], lags: int | None = None) -> Sandwich | None:
     """None for classical errors, which need no second pass."""
     require_choice("--se", se, list(KINDS))
     require_whole("--lags", lags, 0, limits.LAGS)

@@ -32,11 +32,9 @@ def cut_blocks(
                 len(records.find_quotes(rest, separator)[0]) % 2
                 and b"\n" in rest[records.HELD_BACK :]
             )
-            raise (
-                UnclosedQuoteError(line)
-                if opened
-                else records.too_long(line + records.count_lines(rest))
-            )
+            if opened:
+                raise UnclosedQuoteError(line)
+            raise records.too_long(line + records.count_lines(rest))
     data = b"".join(parts)
     data = records.unify_newlines(data if data.endswith(b"\n") else data + b"\n")
     yield Text(data, range(line, line + records.count_lines(data)), first, last=True)
