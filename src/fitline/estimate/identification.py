@@ -1,7 +1,6 @@
 """Whether instruments are strong enough, and whether they agree with each other."""
 
 import numpy as np
-lazy from scipy.special import chdtrc
 
 from fitline.base.errors import listing, quote
 from fitline.estimate.anova import leave_out
@@ -9,6 +8,7 @@ from fitline.estimate.covariance import Covariance
 from fitline.estimate.fit import Fit
 from fitline.formula.formula import Formula
 from fitline.formula.terms import Term, label
+lazy from fitline.estimate.inference import chi_squared_p
 
 WEAK = 10  # Staiger and Stock's rule of thumb, for a first-stage F
 
@@ -58,5 +58,7 @@ def overidentification_p(fit: Fit) -> float:
     if instruments is None or not estimate.rss:
         return np.nan
     spare = instruments.n_excluded - len(instruments.endogenous)
+    if not spare:
+        return np.nan
     rows = estimate.df_residual + estimate.rank  # less those that absorbed effects use up
-    return float(chdtrc(spare, rows * fit.problem.exact.rss[0] / estimate.rss)) if spare else np.nan
+    return float(chi_squared_p(rows * fit.problem.exact.rss[0] / estimate.rss, spare))

@@ -43,9 +43,9 @@ class MultipleFit:
 
     @cached_property
     def members(self) -> list[Fit]:
-        return self.solved or [
-            Fit.solve(one, self.solver, self.level) for one in _split(self.sample)
-        ]
+        if self.solved is not None:
+            return self.solved
+        return [Fit.solve(one, self.solver, self.level) for one in _split(self.sample)]
 
 
 def shared_coefficients(fit: Fit | MultipleFit) -> Floats:

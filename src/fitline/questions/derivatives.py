@@ -28,9 +28,8 @@ def _derivative(values: Evaluator, node: Node, by: Node) -> Any:
     if node.kind == "basis":
         (call,) = node.children
         argument, spline = call.children[0], Spline.of(values.learned[str(call)]).derivative()
-        return spline(values.value(argument).hi)[int(node.text) - 1] * _derivative(
-            values, argument, by
-        )
+        outer = spline(values.value(argument).hi)[int(node.text) - 1]
+        return outer * _derivative(values, argument, by)
     u = [values.value(child).hi for child in node.children]
     du = [_derivative(values, child, by) for child in node.children]
     match node.kind:

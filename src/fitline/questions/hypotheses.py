@@ -39,7 +39,7 @@ def wald_test(fit: Fit, hypotheses: Sequence[str]) -> HypothesesResult:
     estimate, covariance = fit.estimate, fit.covariance
     if not hypotheses or not all(isinstance(text, str) for text in hypotheses):
         raise FitlineError("Give one hypothesis or more as text, such as 'a = b'.")
-    if estimate.has_own_errors and not fit.covariance.df:
+    if estimate.has_own_errors and not covariance.df:
         raise FitlineError("Most rows lie exactly on the fit, so it has no errors to test by.")
     if not estimate.has_errors:
         raise FitlineError(

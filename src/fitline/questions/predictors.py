@@ -62,9 +62,8 @@ class Predictor:
         return self.grid.axes[self.node].levels
 
     def change(self, line: Line, start: int, end: int) -> Change:
-        found = measure(
-            self.grid.fit, line.combinations.take([end]) - line.combinations.take([start])
-        )
+        difference = line.combinations.take([end]) - line.combinations.take([start])
+        found = measure(self.grid.fit, difference)
         return Change(*(float(found[key][0]) for key in ("estimate", "conf_low", "conf_high")))
 
     @property

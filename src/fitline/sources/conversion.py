@@ -117,8 +117,5 @@ def pandas_categoricals(metadata: str | bytes | None) -> set[str]:
 
 def pandas_index(metadata: str | bytes | None) -> list[str]:
     """The index columns that pandas names in the metadata of Arrow and Parquet."""
-    return [
-        name
-        for name in json.loads(metadata or "{}").get("index_columns", [])
-        if isinstance(name, str)
-    ]
+    columns = json.loads(metadata or "{}").get("index_columns", [])
+    return [name for name in columns if isinstance(name, str)]

@@ -135,7 +135,7 @@ def _effect_sums(block: Block, effect: Keyed, cells: int) -> EffectSums:
         values, width = each.values, len(each.cells)
         columns = [ones] if values is None else [values.hi, values.lo]
         sums = total(columns, codes * width + each.codes, size * width).sum()
-        parts.append(Double(sums.hi.reshape(size, width), sums.lo.reshape(size, width)))
+        parts.append(sums.reshape(size, width))
     counts = parts[0].hi[:, 0] if weights is None else np.bincount(codes, minlength=size)
     sums = Double.join(parts, 1) if block.indicators else parts[0]
     return EffectSums(effect.labels, counts.astype(np.int64), sums)

@@ -65,8 +65,7 @@ class Sums(NamedTuple):
     products: Double  # only the upper triangle is filled
 
     def take(self, windows: Integers) -> Sums:
-        hi, lo = (each.take(windows, -1) for each in (self.products.hi, self.products.lo))
-        return Sums(self.origin.take(windows, -1), Double(hi, lo))
+        return Sums(self.origin.take(windows, -1), self.products.take(windows, -1))
 
     def gram(self) -> Gram:
         hi, lo = (np.tril(each.T) for each in (self.products.hi, self.products.lo))

@@ -92,9 +92,9 @@ def _read_column(raw: Any, meaning: Meaning, missing: Missing) -> tuple[Any, str
 def _late_unit(cell: pl.Series) -> str:
     """The currency or the form of duration of a cell that follows many plain numbers."""
     currency = re.search(spelling.CURRENCY, cell[0])
-    return (
-        currency[0] if currency and re.match(spelling.ANY_NUMBER, cell[0]) else duration_unit(cell)
-    )
+    if currency and re.match(spelling.ANY_NUMBER, cell[0]):
+        return currency[0]
+    return duration_unit(cell)
 
 
 def _note(name: str, meaning: Meaning, known: Meaning) -> str | None:
