@@ -8,6 +8,7 @@ from fitline.base.errors import count
 Result = Mapping[str, Any]
 Rows = list[list[str]]
 Folded = Mapping[str, str]  # for each coefficient of a large category, the line that stands for it
+MOST_TERMS = 12  # in an equation
 COLUMNS = {  # of a table of coefficients, with their keys
     "term": "terms",
     "estimate": "coefficients",
@@ -41,11 +42,11 @@ def p_phrase(p: float) -> str:
     return f"p {shown}" if shown.startswith("<") else f"p = {shown}"
 
 
-def equation(result: Result, most: int = 12, hidden: Collection[str] = ()) -> list[str]:
+def equation(result: Result, hidden: Collection[str] = ()) -> list[str]:
     """The response, then each piece of the right side with its sign."""
     pairs = zip(result["terms"], result["coefficients"], strict=True)
     known = [(term, value) for term, value in pairs if value is not None]
-    shown = [(term, value) for term, value in known if term not in hidden][:most]
+    shown = [(term, value) for term, value in known if term not in hidden][:MOST_TERMS]
     pieces: list[str] = []
     for term, value in shown:
         sign = "-" if value < 0 else ""
@@ -145,15 +146,14 @@ def _loss_rows(result: Result) -> Rows:
 
 def _squared_error_rows(result: Result) -> Rows:
     r_squared = result["r_squared"]
-    share = (
-        "undefined" if r_squared is None else f"the fit explains {r_squared:.1%} of the variation"
-    )
-    if r_squared is not None and r_squared < 0:
-        share = (
-            "may be negative with instruments"
-            if "instruments" in result
-            else "worse than a flat line"
-        )
+    if r_squared is None:
+        share = "undefined"
+    elif r_squared >= 0:
+        share = f"the fit explains {r_squared:.1%} of the variation"
+    elif "instruments" in result:
+        share = "may be negative with instruments"
+    else:
+        share = "worse than a flat line"
     rows = [
         ["R-squared", number(r_squared), share],
         ["RMSE", number(result["mse"] ** 0.5), "the typical size of an error"],
@@ -193,19 +193,11 @@ def measure_rows(result: Result) -> Rows:
     if "alpha" in result:
         rows.append(["Alpha", number(result["alpha"]), "the strength of the penalty"])
     if "cost_history" in result:
-        history, state = (
-            result["cost_history"],
-            "converged" if result["converged"] else "not converged",
-        )
+        history, rate = result["cost_history"], number(result["learning_rate"], 4)
+        state = "converged" if result["converged"] else "not converged"
         momentum = f", momentum {number(result['momentum'], 4)}" if result["momentum"] else ""
         rows.append(["Cost", number(history[-1], 9), f"from {number(history[0], 9)} at the start"])
-        rows.append(
-            [
-                "Epochs",
-                f"{result['epochs']:,}",
-                f"{state}; rate {number(result['learning_rate'], 4)}{momentum}",
-            ]
-        )
+        rows.append(["Epochs", f"{result['epochs']:,}", f"{state}; rate {rate}{momentum}"])
     return rows
 
 
