@@ -207,7 +207,7 @@ def scaling():
         "--by g",
     ):
         grows(
-            f"fit {options}",
+            f"fit {options}".strip(),
             *(fit_command(grouped(n), *options.split()) for n in (1_000_000, 10_000_000)),
         )
 

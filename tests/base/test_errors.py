@@ -54,3 +54,9 @@ def test_findings_name_keywords_except_in_the_commands_own_output():
     assert "se='newey-west'" in " ".join(model.diagnose(ROWS)["findings"])
     assert "se='newey-west'" in repr(model)
     assert "--se newey-west" in " ".join(model.to_dict()["findings"])
+
+
+@pytest.mark.parametrize("option", ["loss", "quantile", "learning_rate"])
+def test_a_solvers_option_as_a_keyword_points_to_solvers(option):
+    with pytest.raises(fitline.FitlineError, match=r"Give a solver, such as solver=fitline\.Ridge"):
+        fitline.fit({"x": [1, 2], "y": [1, 2]}, **{option: 0.5})

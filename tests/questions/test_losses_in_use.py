@@ -100,6 +100,4 @@ def test_a_few_signs_are_not_searched_for_a_pattern(q):
     x, noise = np.random.default_rng(4).normal(size=(2, 300))
     result = fitline.fit_arrays(x, 3 * x + noise, solver=Quantile(q), diagnostics=True).to_dict()
     assert (result["durbin_watson"], result["curvature"]) == (None, [])
-    assert result["findings"] == [
-        "No problem found: the residuals show no row that decides the fit alone."
-    ]
+    assert result["findings"] == ["No problem found: no row decides the fit alone."]

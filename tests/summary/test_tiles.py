@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from truth import assert_same_fit, sample
+from truth import assert_same_fit, coefficients, exact_fit, sample
 
 import fitline
 from fitline.summary.block import Block
@@ -83,3 +83,13 @@ def test_weights_that_decay_to_nothing_keep_their_logarithms():
     block = Block([*X.T, y], np.zeros(4), weights=weights, names=("a", "b", "c", "y", "w"))
     found = Summary.of(replace(block, loops=paid_for(Loops.PRODUCTS)))
     assert found.log_weights == pytest.approx(np.log(weights[weights > 0]).sum(), rel=1e-13)
+
+
+@pytest.mark.usefixtures("kernel")
+def test_the_origin_is_not_left_to_rows_that_hardly_count():
+    X, y = sample(0, 1_000, 1)
+    weights = np.ones(len(y))
+    X[::2], weights[::2] = 1e20, 1e-60
+    found = fitline.fit_arrays(X, y, weights=weights)
+    expected, _ = exact_fit([np.ones(len(y)), X[:, 0]], y, weights)
+    assert_allclose(coefficients(found), expected, rtol=1e-12)

@@ -18,10 +18,14 @@ OPTIONS = {
     "fit_intercept": "Leave out the intercept with y ~ 0 + x or, for arrays, intercept=False.",
     "family": "Only linear models are fitted.",
 }
+IN_PYTHON = dict.fromkeys(
+    ["method", "penalty", "alpha", "learning_rate", "epochs", "loss", "quantile"],
+    "Give a solver, such as solver=fitline.Ridge(0.1), fitline.Huber() or fitline.Quantile(0.5).",
+)
 
 
 def require_options(given: Iterable[str], known: Sequence[str]) -> None:
     if unknown := set(given).difference(known):
         name = min(unknown)
-        advice = OPTIONS.get(name) or suggest(name, known)
+        advice = (OPTIONS | IN_PYTHON).get(name) or suggest(name, known)
         raise FitlineError(f"There is no option {quote(name)}. {advice}")

@@ -37,7 +37,9 @@ def run(data: Any, spec: Spec, earlier: Sample[Any] | None = None) -> list[Run]:
     if not isinstance(data, Binding):
         bindings = bind(data, spec.sides, spec.extras, spec.reading, spec.rereads, spec.client)
     if spec.time is not None and not (spec.se == "newey-west" or spec.second_pass.checks):
-        raise FitlineError("--time has no effect without --se newey-west or --diagnostics.")
+        raise FitlineError(
+            "--time has no effect without --se newey-west, --diagnostics or a report."
+        )
     recipes, source = [binding.recipe for binding in bindings], bindings[0].source
     if spec.sigma is not None and any(recipe.formula.instruments for recipe in recipes):
         raise FitlineError("--sigma does not go with instruments. Give --weights '1 / sd^2'.")

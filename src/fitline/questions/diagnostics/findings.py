@@ -38,10 +38,11 @@ def findings(fit: Fit, tests: Tests) -> list[str]:
     shown = ", ".join(words for check, words in absent.items() if check in checks)
     if not shown and "tails" in checks:
         shown = "no outlier"
-    shown += " and " if shown else ""
-    return [finding for check in checks.values() for finding in check] or [
-        f"No problem found: the residuals show {shown}no row that decides the fit alone."
-    ]
+    verdict = "no row decides the fit alone"
+    if shown:
+        verdict = f"the residuals show {shown} and no row that decides the fit alone"
+    found = [finding for check in checks.values() for finding in check]
+    return found or [f"No problem found: {verdict}."]
 
 
 def obstacle(fit: Fit) -> str | None:

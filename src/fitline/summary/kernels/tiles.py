@@ -76,8 +76,13 @@ class Multiplier(Protocol):
 
 
 def sampled_origin(block: Block) -> Floats | None:
-    """From evenly spaced rows. It is None if none of those can be used."""
-    rows: Integers | slice = slice(None, None, 1 + block.height // SAMPLE_ROWS)
+    """From evenly spaced rows and the heaviest. It is None if none of those can be used."""
+    step = 1 + block.height // SAMPLE_ROWS
+    rows: Integers | slice = slice(None, None, step)
+    if block.weights is not None:  # lest the sample hold only rows that hardly count
+        every = block.weights if block.subset is None else block.weights[block.subset]
+        heaviest = (every == np.fmax.reduce(every)).argmax()
+        rows = np.append(np.arange(0, block.height, step), heaviest)
     if block.subset is not None:
         rows = block.subset[rows]
     sample, weights = block.stack(rows), None if block.weights is None else block.weights[rows]
