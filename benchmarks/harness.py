@@ -18,6 +18,7 @@ import numpy as np
 
 FITLINE = Path(sys.executable).with_name("fitline")
 PEERS = Path(sys.prefix) / "peers/bin/python"
+ENVIRONMENT = dict(os.environ)  # as it was, since starting Dask changes it for every later child
 HEADER = """
 | Work | Beside | First: fitline | Peer | Ratio | Repeated: fitline | Peer | Ratio | Below |
 | --- | --- | --- | --- | --- | --- | --- | --- | --- |"""
@@ -77,7 +78,7 @@ def call(job, data, seconds=None, **options):
             subprocess.run(
                 [python, "-W", "ignore", worker, job.module, str(budget), result],
                 input=pickle.dumps((job, data, options)),
-                env=os.environ | ({"NUMBA_CACHE_DIR": folder} if empty_cache else {}),
+                env=ENVIRONMENT | ({"NUMBA_CACHE_DIR": folder} if empty_cache else {}),
                 check=True,
             )
             imports, first, repeated, value = pickle.loads(result.read_bytes())
@@ -95,7 +96,7 @@ def command(*arguments):
 
         def run(cache):
             launch = [sys.executable, "-S", "-c", LAUNCHER, *map(str, arguments)]
-            env = os.environ | {"NUMBA_CACHE_DIR": cache}
+            env = ENVIRONMENT | {"NUMBA_CACHE_DIR": cache}
             return *json.loads(subprocess.check_output(launch, env=env)), cache
 
         first, out, megabytes, cache = best(lambda: run(tempfile.mkdtemp(dir=caches)), 8)
