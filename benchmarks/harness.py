@@ -86,9 +86,9 @@ def call(job, data, seconds=None, **options):
 
     first, imports, repeated, value = best(lambda: run(0, empty_cache=True), 4)
     seconds = (6 if is_ours else 1.5) if seconds is None else seconds
-    if seconds and first < 15:
+    if first < 15:
         repeated = run(seconds, empty_cache=False)[2]
-    return Timing(first, repeated if seconds else None, value, imports)
+    return Timing(first, repeated, value, imports)
 
 
 def command(*arguments):

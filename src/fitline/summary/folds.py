@@ -95,8 +95,9 @@ class Folds:
         shares = np.split(order, np.cumsum(np.bincount(folds, minlength=count))[:-1])
         dealt = [Summary.of(block.view(rows)) for rows in shares]
         total = reduce(add, dealt)
-        if block.names and distinct - (block.height - total.n) <= MOST_WAITING:
-            return Folds.of(replace(block, names=()), count, seed)  # the usable rows may be few
+        if distinct - (block.height - total.n) <= MOST_WAITING:
+            # The usable rows may be few enough to wait, which only screening them can tell.
+            total = replace(total, log_weights=np.nan)
         total = replace(total, dropped=total.dropped + block.dropped)
         return Folds(count, total, dealt, Distinct(Counter(), []))
 
