@@ -1,8 +1,9 @@
 """Decide when to leave NumPy for compiled loops.
 
 NumPy starts at once, and the compiler takes seconds. So a process keeps an account of its work,
-and turns to a family of loops once the work done and in sight would take NumPy as long as
-compiling them. Work is counted and not timed, so a script gives the same bits on every run.
+and turns to a family of loops once the work done and in sight reaches its price. That lies between
+the cost of loading them, which each process pays, and of compiling them, which is paid once.
+Work is counted and not timed, so a script gives the same bits on every run.
 """
 
 import threading
